@@ -20,6 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL = "scripted"
 _call_numbers = itertools.count(1)
+_used_ports = set()
 
 
 @dataclass
@@ -155,7 +156,7 @@ class ModelServer:
         self._steps = deque(steps)
         self._otherwise = otherwise or fail(500, "The scripted server has no step left.")
         self._lock = threading.Lock()
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Exchange)
+        self._http = _on_unused_port()
         self._http.script = self
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
         self.env = {"DRAGOMAN_API_BASE": self.url, "DRAGOMAN_MODEL_NAME": MODEL}
@@ -191,6 +192,14 @@ class ModelServer:
         while callable(step):
             step = step(request)
         return say(step) if isinstance(step, str) else raw(step) if isinstance(step, dict) else step
+
+
+def _on_unused_port():
+    """The client remembers each address's quirks, so no two servers in one process may share an address."""
+    while (http := ThreadingHTTPServer(("127.0.0.1", 0), _Exchange)).server_port in _used_ports:
+        http.server_close()
+    _used_ports.add(http.server_port)
+    return http
 
 
 class _Exchange(BaseHTTPRequestHandler):
