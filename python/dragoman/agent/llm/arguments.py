@@ -34,7 +34,8 @@ def lenient_json(text: str) -> Any:
     """The value that `text` plainly means, or None."""
     pieces: list[str] = []
     closers: list[str] = []
-    for match in _TOKEN.finditer(unfenced(text)):
+    text = unfenced(text)
+    for match in _TOKEN.finditer(text):
         token = match[0]
         if token in ("'", '"'):
             return None  # a string that never ends
@@ -49,7 +50,7 @@ def lenient_json(text: str) -> Any:
         elif token not in (":", ","):
             token = _scalar(token)
         pieces.append(token)
-    if closers and pieces[-1][-1] not in '"}]':
+    if closers and not text.endswith(('"', "'", "}", "]")):
         return None  # it may have stopped in the middle of a value
     if pieces[:3] == ["{", "}", "{"]:  # some streams open with empty arguments
         del pieces[:2]

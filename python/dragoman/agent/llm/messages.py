@@ -62,7 +62,7 @@ class ContextOverflow(ProviderError):
 
 
 # Local models' tokenisers spend a token on each digit and most signs, and split names at changes of case.
-_TOKEN = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}| {2,8}| (?=\d)|[^ ]")
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}| {2,8}| (?=\d|[0-9a-fA-F]{2}\b)|[^ ]")
 _HEX_RUN = re.compile(r"[0-9a-fA-F]{8,}")
 _MESSAGE_TOKENS = 6
 _CALL_TOKENS = 16

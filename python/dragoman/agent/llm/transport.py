@@ -6,6 +6,7 @@ Requests run on an event loop, because a blocking read cannot be interrupted por
 import asyncio
 import json
 import queue
+import ssl
 import threading
 from collections.abc import Callable, Generator
 from functools import cache
@@ -58,7 +59,8 @@ def exchange(
         request.result()
     except openai.APIStatusError as error:
         raise Refusal(error.status_code, error.body, error.response.headers) from None
-    except (openai.APIError, httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+    except (openai.APIError, httpx2.HTTPError, httpx2.InvalidURL, OSError, ImportError, ValueError) as error:
+        # The last two come from a proxy variable that httpx cannot use, such as SOCKS without its extra.
         raise _connection_failure(error, endpoint, idle) from None
     finally:
         request.cancel()
@@ -73,6 +75,11 @@ def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="dragoman-model", daemon=True).start()
     return loop
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
 
 
 async def _request(
@@ -119,8 +126,10 @@ def _sdk_client(endpoint: Endpoint, base: str, query: dict[str, str], idle: floa
         request.headers = httpx2.Headers(headers)
 
     http = httpx2.AsyncClient(
+        verify=_certificates(),
         follow_redirects=False,
-        transport=httpx2.AsyncHTTPTransport() if endpoint.is_local else None,  # naming one turns proxies off
+        # Naming a transport turns proxies off.
+        transport=httpx2.AsyncHTTPTransport(verify=_certificates()) if endpoint.is_local else None,
         event_hooks={"request": [set_headers]},
     )
     return openai.AsyncOpenAI(

@@ -1,0 +1,1 @@
+from support.isolated_settings import isolated_settings  # noqa: F401
