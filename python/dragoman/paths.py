@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from dragoman.errors import DragomanError
+
 
 def home() -> Path:
     """Settings, projects and stored data."""
@@ -19,6 +21,18 @@ def downloads() -> Path:
     if "caches" in str(folder).lower():
         folder = platformdirs.user_data_path("dragoman-downloads", appauthor=False)
     return private_folder(folder)
+
+
+def links() -> Path:
+    """A folder of this user's with a plain path, for links to projects whose own paths Ghidra refuses."""
+    import getpass
+    import tempfile
+
+    user = "".join(letter for letter in getpass.getuser() if letter.isascii() and letter.isalnum())
+    folder = private_folder(Path(tempfile.gettempdir(), f"dragoman-links-{user}"))
+    if hasattr(os, "getuid") and folder.lstat().st_uid != os.getuid():
+        raise DragomanError(f"{folder} belongs to another user. Remove it, or set TMPDIR to a folder of your own.")
+    return folder
 
 
 def private_folder(path: Path) -> Path:

@@ -1,0 +1,1 @@
+"""BNQL: parsed into a tree, checked against the vocabulary, and run as SQL on the facts."""

@@ -1,0 +1,1 @@
+"""The one registry that chat, the CLI, MCP, scripts and the window all call."""

@@ -1,0 +1,19 @@
+import sys
+from typing import Annotated, Any
+
+from typer import Argument
+
+from dragoman.cli.program import on_program
+from dragoman.inputs import parse_json
+from dragoman.tools import registry
+from dragoman.tools.call import Call
+
+
+@on_program
+def command(
+    call: Call,
+    name: Annotated[str, Argument(help=", ".join(registry.names()))],
+    arguments: Annotated[str, Argument(metavar="JSON", help="The tool's arguments, or - to read them from stdin.")] = "{}",
+) -> Any:
+    """Call one tool, as the assistant would."""
+    return registry.find(name)(call, parse_json(sys.stdin.read() if arguments == "-" else arguments))

@@ -1,0 +1,69 @@
+"""The edits of a program, with their true status.
+
+Whether an edit is applied is marked in the program itself. So undo, redo and closing without saving need no
+bookkeeping here: an edit whose mark is gone is pending again.
+"""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from dragoman.errors import InputError
+from dragoman.store.edits import LoggedEdit
+from dragoman.workspace.base import Workspace
+
+Status = Literal["pending", "applied", "rejected", "reverted", "stale", "failed"]
+
+
+class EditRow(TypedDict):
+    id: int
+    op: str
+    status: str
+    address: str
+    title: str
+    before: str
+    after: str
+    batch: int
+    author: str
+    created: str
+    protected: bool
+    warnings: list[str]
+    reason: NotRequired[str]  # why it was proposed
+    outcome: NotRequired[str]  # why it was rejected or refused
+
+
+def status(workspace: Workspace, edit: LoggedEdit) -> str:
+    return workspace.facts.about["edit_marks"].get(edit.uid, edit.decision).split()[0]
+
+
+def rows(workspace: Workspace, edits: list[LoggedEdit]) -> list[EditRow]:
+    addresses, marks = workspace.facts.addresses, workspace.facts.about["edit_marks"]
+    found: list[Any] = []
+    for edit in edits:
+        plan = edit.plan
+        row = {
+            "id": edit.id,
+            "op": edit.request["op"],
+            "status": marks.get(edit.uid, edit.decision).split()[0],
+            "address": addresses.format(addresses.from_stored(plan.address)) if plan.address else "",
+            "title": plan.title,
+            "before": plan.shown_before,
+            "after": plan.shown_after,
+            "batch": edit.batch,
+            "author": edit.author,
+            "created": edit.created,
+            "protected": plan.protected,
+            "warnings": plan.warnings,
+        }
+        extras = {"reason": edit.request.get("reason"), "outcome": edit.uid not in marks and edit.reason}
+        found.append(row | {key: value for key, value in extras.items() if value})
+    return found
+
+
+def find(workspace: Workspace, ids: list[int]) -> list[LoggedEdit]:
+    edits = workspace.store.edits.get(ids)
+    if missing := sorted(set(ids) - {edit.id for edit in edits}):
+        raise InputError(f"This program has no edit {missing[0]}. `dragoman edits list` shows its edits.")
+    return edits
+
+
+def with_status(workspace: Workspace, wanted: Status) -> list[LoggedEdit]:
+    return [edit for edit in workspace.store.edits.all() if status(workspace, edit) == wanted]

@@ -1,0 +1,196 @@
+"""Reads a program's structure, whole or within some addresses, as rows."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ghidra.program.flatapi import FlatProgramAPI
+from ghidra.program.model.data import DataType, StringDataInstance
+from ghidra.program.model.listing import Data
+from ghidra.program.model.symbol import Reference, RefType, SymbolType
+from ghidra.program.util import GhidraProgramUtilities
+from java.util import ArrayList, Collections
+
+from dragoman.engine.java import application, compat, marks
+from dragoman.engine.java.columns import Column
+from dragoman.engine.java.spaces import Spaces
+from dragoman.engine.java.types import type_rows, used_type
+from dragoman.engine.records import MEMORY_CHUNK, Row, Snapshot, Span
+from dragoman.text import visible
+
+
+def about(program: Any, spaces: Spaces) -> dict[str, Any]:
+    return {
+        "name": program.getDomainFile().getName(),
+        "format": program.getExecutableFormat(),
+        "language": program.getLanguageID().getIdAsString(),
+        "compiler": program.getCompilerSpec().getCompilerSpecID().getIdAsString(),
+        "big_endian": bool(program.getLanguage().isBigEndian()),
+        "pointer_size": int(program.getDefaultPointerSize()),
+        "sha256": program.getExecutableSHA256() or "",
+        "md5": program.getExecutableMD5() or "",
+        "image_base": spaces.image_base,
+        "spaces": [list(space) for space in spaces.spaces],
+        "ghidra": application.version(),
+        "analysed": bool(GhidraProgramUtilities.isAnalyzed(program)),
+        "notes": marks.notes(program),
+        "edit_marks": marks.edit_marks(program),
+    }
+
+
+def read(program: Any, spaces: Spaces, spans: list[Span] | None) -> Snapshot:
+    """With `spans`, only the tables that are keyed by address, and only their rows that start in a span."""
+    reader = _Reader(program, spaces, spans)
+    tables = reader.functions() | reader.data()
+    tables |= {
+        "refs": reader.references(),
+        "symbols": list(reader.symbols()),
+        "comments": list(reader.comments()),
+        "equates": list(reader.equates()),
+        "memory": list(reader.memory()),
+    }
+    if spans is None:
+        tables |= {"sections": list(reader.sections())} | type_rows(program)
+    return Snapshot(about(program, spaces), tables)
+
+
+def source_name(source: Any) -> str:
+    return source.name().lower()
+
+
+def _namespace(symbol: Any) -> str:
+    parent = symbol.getParentNamespace()
+    return "" if parent is None or parent.isGlobal() or parent.isLibrary() else parent.getName(True)
+
+
+def _reference_kind(kind: Any) -> str:
+    if kind.isCall():
+        return "computed-call" if kind.isComputed() else "call"
+    if kind.isJump():
+        return "jump"
+    if kind.isWrite():
+        return "read-write" if kind.isRead() else "write"
+    return "read" if kind.isRead() or kind.isIndirect() else "flow" if kind.isFlow() else "data"
+
+
+class _Reader:
+    def __init__(self, program: Any, spaces: Spaces, spans: list[Span] | None) -> None:
+        self._program = program
+        self._flat = FlatProgramAPI(program)
+        self._spaces = spaces
+        self._key = spaces.memory_key
+        self._whole = spans is None
+        self._scope = program.getMemory() if spans is None else spaces.address_set(spans)
+
+    def _includes(self, address: Any) -> bool:
+        return self._whole or self._scope.contains(address)
+
+    def sections(self) -> Iterator[Row]:
+        for block in self._flat.getMemoryBlocks():
+            allowed = (block.isRead(), block.isWrite(), block.isExecute(), block.isVolatile())
+            permissions = "".join(letter for letter, has in zip("rwxv", allowed, strict=True) if has)
+            offset = block.getSourceInfos()[0].getFileBytesOffset()
+            span = self._key(block.getStart()), self._key(block.getEnd())
+            state = bool(block.isInitialized()), bool(block.isLoaded()), None if offset < 0 else offset
+            yield *span, visible(block.getName()), permissions, *state
+
+    def memory(self) -> Iterator[Row]:
+        """Whole chunks: each one that the scope touches."""
+        for block in self._flat.getMemoryBlocks():
+            if not block.isInitialized():
+                continue
+            first, last = self._key(block.getStart()), self._key(block.getEnd())
+            for start in range(first, last + 1, MEMORY_CHUNK):
+                end = min(start + MEMORY_CHUNK - 1, last)
+                address = self._spaces.address(start)
+                if self._whole or self._scope.intersects(address, self._spaces.address(end)):
+                    yield start, end, bytes(self._flat.getBytes(address, end - start + 1))
+
+    def functions(self) -> dict[str, list[Row]]:
+        manager = self._program.getFunctionManager()
+        imports = [function for function in manager.getExternalFunctions() if self._includes(function.getEntryPoint())]
+        rows, ranges, types = [], [], set()
+        for function in [*manager.getFunctions(self._scope, True), *imports]:
+            entry, symbol = self._key(function.getEntryPoint()), function.getSymbol()
+            body = self._spaces.spans(function.getBody())
+            ranges += [(entry, start, end) for start, end in body]
+            thunked = function.getThunkedFunction(True)
+            variables = [function.getReturn(), *function.getAllVariables()]
+            types |= {(entry, name) for variable in variables if (name := used_type(variable.getDataType()))}
+            rows.append((
+                entry, function.getName(), _namespace(symbol), source_name(symbol.getSource()),
+                function.getPrototypeString(False, False), sum(end - start + 1 for start, end in body),
+                None if thunked is None else self._key(thunked.getEntryPoint()),
+                function.getExternalLocation().getLibraryName() if function.isExternal() else None,
+                bool(function.hasNoReturn()), function.getCallingConventionName(), function.getParameterCount(),
+                ",".join(sorted(tag.getName() for tag in function.getTags())), _decompiler_inputs(function, variables),
+            ))  # fmt: skip
+        return {"functions": rows, "ranges": ranges, "function_types": list(types)}
+
+    def references(self) -> list[Row]:
+        manager = self._program.getReferenceManager()
+        if self._whole:
+            found = manager.getReferenceIterator(self._program.getMinAddress())
+        else:
+            found = ArrayList()
+            for source in manager.getReferenceSourceIterator(self._scope, True):
+                Collections.addAll(found, self._flat.getReferencesFrom(source))
+        references = Column(found, Reference)
+        types = references.get("getReferenceType", RefType)
+        numbers = types.numbers("getValue")
+        kinds = {number: _reference_kind(types[numbers.index(number)]) for number in set(numbers)}
+        sources, targets = (self._spaces.keys(references, getter) for getter in ("getFromAddress", "getToAddress"))
+        rows = zip(sources, targets, map(kinds.get, numbers), strict=True)
+        return [row for row in dict.fromkeys(rows) if row[0] is not None and row[1] is not None]
+
+    def data(self) -> dict[str, list[Row]]:
+        items = Column(self._program.getListing().getDefinedData(self._scope, True), Data)
+        types = items.get("getDataType", DataType)
+        traits: dict[str, tuple[bool, str | None]] = {}
+        rows = []
+        columns = self._spaces.keys(items, "getMinAddress"), items.numbers("getLength"), types.texts("getName")
+        for index, (start, length, type_name) in enumerate(zip(*columns, strict=True)):
+            if type_name not in traits:
+                traits[type_name] = StringDataInstance.isStringDataType(types[index]), used_type(types[index])
+            is_string, base_type = traits[type_name]
+            text = StringDataInstance.getStringDataInstance(items[index]).getStringValue() if is_string else None
+            stored = None if text is None else text.encode("utf-8", "replace").decode()
+            rows.append((start, start + length - 1, type_name, base_type, stored))
+        return {"data": rows}
+
+    def symbols(self) -> Iterator[Row]:
+        table = self._program.getSymbolTable()
+        if self._whole:
+            symbols = list(table.getAllSymbols(False))
+        else:
+            kinds = (SymbolType.LABEL, SymbolType.FUNCTION)
+            symbols = [symbol for kind in kinds for symbol in table.getSymbols(self._scope, kind, True)]
+        symbols += [symbol for symbol in table.getExternalSymbols() if self._includes(symbol.getAddress())]
+        for symbol in {symbol.getID(): symbol for symbol in symbols}.values():
+            key = self._spaces.key_of(symbol.getAddress())
+            if key is None or symbol.isDynamic():
+                continue
+            is_function = symbol.getSymbolType() == SymbolType.FUNCTION
+            kind = "import" if symbol.isExternal() else "function" if is_function else "label"
+            library = symbol.getPath()[0] if symbol.isExternal() else None
+            flags = bool(symbol.isPrimary()), bool(symbol.isExternalEntryPoint())
+            yield key, symbol.getName(), _namespace(symbol), kind, source_name(symbol.getSource()), *flags, library
+
+    def comments(self) -> Iterator[Row]:
+        listing = self._program.getListing()
+        for kind, comment_type in compat.COMMENT_TYPES.items():
+            for address in listing.getCommentAddressIterator(comment_type, self._scope, True):
+                if text := listing.getComment(comment_type, address):
+                    yield self._key(address), kind, text.encode("utf-8", "replace").decode()
+
+    def equates(self) -> Iterator[Row]:
+        table = self._program.getEquateTable()
+        for address in table.getEquateAddresses(self._scope):
+            yield self._key(address), ",".join(sorted(equate.getDisplayName() for equate in table.getEquates(address)))
+
+
+def _decompiler_inputs(function: Any, variables: list[Any]) -> str:
+    """The rest of what shapes a function's pseudo-C, so that a comparison notices when it changes."""
+    settings = [function.isInline(), function.getStackPurgeSize(), function.getCallFixup()]
+    described = [f"{variable}{variable.getComment() or ''}" for variable in variables]
+    return json.dumps([*map(str, settings), source_name(function.getSignatureSource()), *described])

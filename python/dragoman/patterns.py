@@ -1,0 +1,29 @@
+"""Regular expressions from users and models. RE2 matches in linear time, so no pattern can hang a search."""
+
+from functools import lru_cache
+from typing import Any
+
+from dragoman.errors import InputError
+
+LONGEST_PATTERN = 2000
+
+
+@lru_cache(maxsize=128)
+def compile_pattern(pattern: str | bytes, *, latin1: bool = False) -> Any:
+    """A `bytes` pattern matches UTF-8 bytes, or with `latin1` any bytes."""
+    import re2
+
+    if len(pattern) > LONGEST_PATTERN:
+        raise InputError(f"The pattern is over the limit of {LONGEST_PATTERN:,} characters. Split it.")
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    if latin1:
+        options.encoding = re2.Options.Encoding.LATIN1
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
+        raise InputError(
+            f"Bad regular expression: {cause}. The syntax is RE2's, which has no look-around or back-references."
+        ) from None

@@ -1,0 +1,87 @@
+"""A parsed query. `at` is a position in its text, for errors."""
+
+from dataclasses import dataclass, field
+
+from dragoman.errors import InputError
+from dragoman.text import one_line
+
+Value = str | int | float
+
+
+class QueryError(InputError):
+    """Raised with a position; `located` adds the column and a pointer once the query's text is at hand."""
+
+    def __init__(self, message: str, at: int) -> None:
+        super().__init__(message)
+        self.at = at
+
+    def located(self, query: str) -> InputError:
+        start = max(0, self.at - 60)
+        before, after = (one_line(" ".join(part.splitlines())) for part in (query[start : self.at], query[self.at :]))
+        return InputError(f"Column {self.at + 1}: {self}\n  {before}{after[:60]}\n  {' ' * len(before)}^")
+
+
+@dataclass
+class Node:
+    at: int
+
+
+@dataclass
+class Literal(Node):
+    value: Value
+
+
+@dataclass
+class Attribute(Node):
+    name: str
+
+
+@dataclass
+class Here(Node):
+    pass
+
+
+@dataclass
+class Move(Node):
+    axis: str
+    type: str
+    depth: int | None = 1  # None has no limit
+
+
+@dataclass
+class Call(Node):
+    name: str
+    arguments: list[Node]
+    named: dict[str, Node] = field(default_factory=dict)
+
+
+@dataclass
+class Step(Node):
+    what: Node
+    predicates: list[Node]
+
+
+@dataclass
+class Path(Node):
+    rooted: bool
+    steps: list[Step]
+
+
+@dataclass
+class Combined(Node):
+    operator: str  # union, except or intersect
+    left: Node
+    right: Node
+
+
+@dataclass
+class Comparison(Node):
+    operator: str
+    left: Node
+    right: Node
+
+
+@dataclass
+class Logic(Node):
+    operator: str  # and, or, not
+    operands: list[Node]

@@ -1,0 +1,31 @@
+"""Tables for spreadsheets, in which a binary's text must not become a formula."""
+
+import csv
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from dragoman.files import replacing
+from dragoman.text import visible
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or text[:1] == "\t" else text
+
+
+def as_text(rows: list[dict[str, Any]], dialect: str = "excel") -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    output = io.StringIO()
+    writer = csv.writer(output, dialect)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return output.getvalue()
+
+
+def write_csv(file: Path, rows: list[dict[str, Any]]) -> None:
+    with replacing(file.absolute()) as staged:
+        staged.write_text(as_text(rows), "utf-8-sig", newline="")  # Excel needs the BOM to read UTF-8

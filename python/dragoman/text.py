@@ -1,0 +1,34 @@
+"""Keeps text from a binary or a model as text wherever it is shown."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+# C0 and C1 controls other than tab and newline, the controls that reorder text, and unpaired surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that could drive a terminal or disguise what is written."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, limit: int = 0) -> str:
+    line = visible(text).replace("\n", "\\n").replace("\t", "\\t")
+    return line[: limit - 1] + "…" if limit and len(line) > limit else line
+
+
+def without_annotations(text: str) -> str:
+    """Ghidra turns `{@url ...}` and the like in a comment into links."""
+    return text.replace("{@", "{ @")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or nothing."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[nearest[0]]}?" if nearest else ""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

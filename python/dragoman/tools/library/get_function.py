@@ -1,0 +1,88 @@
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from dragoman.engine.records import FunctionDetails
+from dragoman.facts.file import Facts, Function
+from dragoman.facts.targets import resolve_function
+from dragoman.inputs import Input, Target, spellings
+from dragoman.text import one_line
+from dragoman.tools.call import Call
+from dragoman.tools.registry import Effect, Result, tool
+
+_MOST_NEIGHBOURS = 40
+_VIEWS = {"pseudo-c": "c", "pseudocode": "c", "decompiled": "c", "decompile": "c", "code": "c", "pseudo_c": "c",
+          "asm": "disassembly", "assembly": "disassembly", "listing": "disassembly", "disasm": "disassembly"}  # fmt: skip
+
+
+class GetFunction(Input):
+    target: Target = Field(description="Name or address")
+    view: Annotated[Literal["c", "disassembly"], spellings(_VIEWS)] = "c"
+
+
+@tool(Effect.READS, always_active=True)
+def get_function(call: Call, given: GetFunction) -> Result:
+    """A function's pseudo-C or disassembly, with its callers, callees and strings."""
+    facts = call.workspace.facts
+    function = resolve_function(facts, given.target)
+    result: Result = {"address": facts.addresses.format(function.address), "name": function.qualified}
+    result["signature"] = function.signature
+    if function.library is not None:
+        result["imported_from"] = function.library
+    if function.thunk is not None:
+        result["thunk_of"] = f"{facts.name_at(function.thunk)} at {facts.addresses.format(function.thunk)}"
+    real = function.address if function.thunk is None else function.thunk
+    notes = []
+    for name, sql in _NEIGHBOURS.items():
+        rows = facts.records(sql, {"function": real if name == "callers" else function.address})
+        result[name] = [_formatted(facts, row) for row in rows[:_MOST_NEIGHBOURS]]
+        if len(rows) > _MOST_NEIGHBOURS:
+            notes.append(f"These are {_MOST_NEIGHBOURS} of {len(rows)} {name}; search_binary lists them all.")
+    if not result["pointed_to_from"]:
+        del result["pointed_to_from"]
+    if function.library is None:
+        details = call.workspace.code(function.address, call.task)
+        if details.error:
+            notes.append(f"It did not decompile ({one_line(details.error, 200)}), so this is its disassembly.")
+        elif given.view == "c":
+            del result["signature"]  # the code has a better one
+        result["code"] = details.code if given.view == "c" and not details.error else _disassembly(facts, function, details)
+    return result | {"notes": notes}
+
+
+_NEIGHBOURS = {
+    "callers": """SELECT address, name, min(site) AS site FROM calls JOIN functions ON address = caller
+                  WHERE callee = :function GROUP BY caller""",
+    "pointed_to_from": """SELECT address FROM pointers WHERE target = :function
+                          UNION SELECT site FROM uses WHERE target = :function""",
+    "callees": """SELECT iif(library IS NULL, address, NULL) AS address, name FROM calls JOIN functions ON address = callee
+                  WHERE caller = :function GROUP BY callee ORDER BY min(site)""",
+    "strings": """SELECT address, substr(text, 1, 200) AS value FROM uses JOIN globals ON address = target
+                  WHERE function = :function AND text IS NOT NULL GROUP BY target ORDER BY min(site)""",
+}
+
+
+def _formatted(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
+    format_address = facts.addresses.format
+    row["address"] = "import" if row["address"] is None else format_address(row["address"])
+    return row | ({"site": format_address(row["site"])} if "site" in row else {})
+
+
+def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> str:
+    """Each instruction with its bytes, which a patch needs, and with the names of what it refers to."""
+    remarks: dict[int, list[str]] = {}
+    sql = """SELECT site, name FROM calls JOIN functions ON address = callee WHERE caller = :function
+             UNION SELECT site, coalesce(
+                 (SELECT '"' || substr(text, 1, 60) || '"' FROM globals WHERE address = target),
+                 (SELECT name FROM symbols WHERE address = target AND is_primary)) FROM uses WHERE function = :function
+             UNION SELECT c.address, text FROM ranges AS r JOIN comments AS c ON c.address BETWEEN r.address AND r.end
+             WHERE function = :function AND kind != 'plate'"""
+    for site, remark in facts.rows(sql, {"function": function.address}):
+        if remark:
+            remarks.setdefault(site, []).append(one_line(remark, 200))
+    format_address, lines = facts.addresses.format, []
+    for address, length, text in details.instructions:
+        remark = f"  ; {', '.join(remarks[address])}" if address in remarks else ""
+        lines.append(f"{format_address(address)} {facts.read(address, length).hex()}  {re.sub('0x0+(?=[0-9a-f])', '0x', text)}{remark}")
+    return "\n".join(lines)

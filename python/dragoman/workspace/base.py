@@ -1,0 +1,163 @@
+"""What a workspace does whether or not a window has the program."""
+
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from dragoman import paths
+from dragoman.engine.projects import short_hash
+from dragoman.engine.records import FunctionDetails
+from dragoman.errors import DragomanError
+from dragoman.facts import details
+from dragoman.facts.file import FORMAT, Facts
+from dragoman.store.program import ProgramStore
+from dragoman.task import Task
+from dragoman.text import counted
+
+if TYPE_CHECKING:
+    from dragoman.engine.java.program import Engine
+
+T = TypeVar("T")
+
+# In a pass over many functions, one that never decompiles must not hold up the rest.
+SECONDS_PER_FUNCTION = 60
+TIMED_OUT = "it ran out of time"
+_SECONDS_PER_BATCH = 0.5
+
+
+def facts_path(project: Path, file_id: str) -> Path:
+    folder = paths.private_folder(paths.home() / "facts")
+    return folder / f"{short_hash(f'{project.resolve()}:{file_id}')}-{FORMAT}.sqlite"
+
+
+class Workspace(ABC):
+    facts: Facts
+    store: ProgramStore
+    # Whether a whole-program question waits for all the pseudo-C, or answers at once and says what is pending.
+    waits_for_details = True
+
+    def __init__(self) -> None:
+        self._updating = threading.RLock()
+        self._revision: int | None = None  # of the program that the facts describe; None where that is unknown
+
+    @abstractmethod
+    def refresh(self, task: Task) -> None:
+        """Make the facts current. Call it before reading them."""
+
+    @abstractmethod
+    def engine(self, task: Task) -> AbstractContextManager["Engine"]:
+        """Ghidra, for reading. This may have to start it."""
+
+    @abstractmethod
+    def editing(self, task: Task) -> AbstractContextManager["Engine"]:
+        """Ghidra, for changing the program. Afterwards the facts are current."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def notes(self) -> list[str]:
+        """What a reader of any result should know."""
+        return list(self.facts.about["notes"].values())
+
+    def _follow(self, engine: "Engine", task: Task) -> None:
+        """Update the facts with what has changed in the program."""
+        from dragoman.facts import update
+
+        with self._updating:
+            revision, options = engine.revision(), engine.decompiler_options()
+            if revision == self._revision and options == self.facts.meta("options"):
+                return
+            changes = engine.take_changes()
+            whole = self._revision is None or changes.everything
+            self._revision = None  # should this fail, the next try reads everything
+            spans = None if whole else update.widen(self.facts, changes.spans)
+            if whole:
+                task.progress("Reading the program")
+            update.apply(self.facts, engine.snapshot(spans), spans, options)
+            self._revision = revision
+
+    def _keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
+        """Store what was read from the program, unless it has changed since."""
+        with self._updating:
+            if revision is not None and engine.revision() == revision == self._revision:
+                write()
+
+    def code(self, function: int, task: Task) -> FunctionDetails:
+        """A function's pseudo-C and instructions."""
+        with self.facts.transaction(write=False):
+            stored = self.facts.rows("SELECT text, error FROM code WHERE function = ?", (function,))
+            if stored and stored[0][1] != TIMED_OUT:
+                sql = "SELECT address, length, text FROM instructions WHERE function = ? ORDER BY address"
+                return FunctionDetails(function, *stored[0], instructions=self.facts.rows(sql, (function,)))
+        with self.engine(task) as engine:
+            revision = self._revision
+            found = engine.function_details(function, task)
+            self._keep(engine, revision, lambda: details.store(self.facts, [found]))
+            return found
+
+    def need_all_details(self, task: Task) -> list[str]:
+        """For a question about all the pseudo-C. Returns notes on what it will not cover."""
+        if self.waits_for_details:
+            self.fill_details(self.facts.without_details() if self.facts.pending() else [], task)
+        return self.coverage(self.facts.pending())
+
+    def coverage(self, pending: int) -> list[str]:
+        notes = [f"Partial: {counted(pending, 'function')} still to be decompiled."] if pending else []
+        sql = "SELECT count(*) FROM code WHERE error != ''"
+        if failed := self.facts.cached("failed", ("details",), lambda: self.facts.value(sql)):
+            notes.append(f"{counted(failed, 'function')} did not decompile.")
+        return notes
+
+    def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
+        self._fill(functions, "Decompiling", lambda engine: engine.function_details, details.store, task, workers)
+
+    def fill_flows(self, functions: Iterable[int], task: Task) -> None:
+        missing = sorted(set(functions).difference(self.facts.column("SELECT function FROM flows")))
+        self._fill(missing, "Reading p-code", lambda engine: engine.function_flow, details.store_flows, task, 0)
+
+    def _fill(
+        self,
+        functions: list[int],
+        activity: str,
+        reader: Callable[["Engine"], Callable[[int, Task, int], T]],
+        write: Callable[[Facts, list[T]], None],
+        task: Task,
+        workers: int,
+    ) -> None:
+        """Read functions in parallel, and store them in batches so that a kill loses little."""
+        if not functions:
+            return
+        from concurrent.futures import ThreadPoolExecutor, as_completed
+
+        stop = Task()
+        with self.engine(task) as engine, task.interrupting(stop.cancel):
+            revision, read = self._revision, reader(engine)
+            batch: list[T] = []
+            pool, stored_at = ThreadPoolExecutor(workers or os.cpu_count(), "decompile"), time.monotonic()
+            try:
+                futures: Any = as_completed(pool.submit(read, at, stop, SECONDS_PER_FUNCTION) for at in functions)
+                for done, future in enumerate(futures, 1):
+                    if engine.revision() != revision:
+                        return  # the caller sees what is still pending
+                    batch.append(future.result())
+                    if done == len(functions) or time.monotonic() - stored_at > _SECONDS_PER_BATCH:
+                        self._keep(engine, revision, lambda: write(self.facts, batch))
+                        batch.clear()
+                        stored_at = time.monotonic()
+                        task.progress(activity, done, len(functions))
+            finally:
+                stop.cancel()
+                pool.shutdown(cancel_futures=True)
+
+    def check_allowed(self, host: str, is_local: bool) -> None:
+        """Every front end calls this before any of the program's text goes to a model."""
+        if not is_local and self.store.preference("local_only", False):
+            raise DragomanError(
+                f"This program is marked local-only, so nothing of it goes to {host}. Choose a model on this machine, "
+                "or lift the mark with `dragoman privacy PROGRAM --allow-remote`."
+            )
