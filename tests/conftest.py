@@ -7,18 +7,19 @@ import subprocess
 import sys
 
 import pytest
-from filelock import FileLock
-from hypothesis import HealthCheck, settings
-from support.model_server import ModelServer
-from support.programs import build
-
 from dragoman.engine.projects import locate
 from dragoman.task import Task
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.workspace.headless import HeadlessWorkspace
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+from support.model_server import ModelServer
+from support.programs import build
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 MODEL_VARIABLES = ("API_BASE", "API_KEY", "MODEL_NAME", "LLM_STREAM", "LLM_TIMEOUT")
@@ -41,6 +42,7 @@ def isolated_session(tmp_path_factory):
             patch.setenv("DRAGOMAN_ENGINE", "embedded")
         patch.setenv("DRAGOMAN_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # halves the cost of short runs
         patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
         yield
 

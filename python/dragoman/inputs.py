@@ -45,7 +45,9 @@ class Input(BaseModel):
     @classmethod
     def _without_nulls(cls, values: Any) -> Any:
         """Models fill the arguments that they do not need with null."""
-        return {key: value for key, value in values.items() if value is not None} if isinstance(values, dict) else values
+        return (
+            {key: value for key, value in values.items() if value is not None} if isinstance(values, dict) else values
+        )
 
 
 InputT = TypeVar("InputT", bound=Input)

@@ -5,9 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from filelock import FileLock
-
 from dragoman import paths
+from filelock import FileLock
 
 SOURCES = Path(__file__).parent.parent / "fixtures"
 TARGETS = {

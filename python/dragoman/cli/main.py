@@ -4,6 +4,7 @@ import importlib
 import os
 import sqlite3
 import sys
+from pathlib import Path
 
 import typer
 
@@ -12,17 +13,16 @@ from dragoman.cli.output import tell
 from dragoman.errors import DragomanError
 
 # Each is a module of `commands` with a function or a Typer group called `command`. Only the one in use is imported.
-COMMANDS = (
-    "gui", "ask", "chat", "analyze", "query", "search", "tool", "edits", "indexes", "export", "privacy", "mcp", "setup",
-    "doctor",
-)  # fmt: skip
+COMMANDS = tuple(sorted(module.stem for module in Path(__file__).with_name("commands").glob("[a-z]*.py")))
 _HELP = """An AI assistant inside Ghidra. `dragoman PROGRAM` opens the window; the other commands need none.
 
 Exit status: 0 done, 1 failed, 2 wrong usage or input."""
 
 
 def application(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app = typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
     app.callback(help=_HELP)(lambda: None)
     for name in names:
         command = importlib.import_module(f"dragoman.cli.commands.{name}").command

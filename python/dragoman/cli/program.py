@@ -36,7 +36,9 @@ def location_of(
     analyzer: Annotated[
         list[str] | None, Option(help="NAME=VALUE for an analyser option; repeatable.", rich_help_panel=_PANEL)
     ] = None,
-    analysis_seconds: Annotated[int | None, Option(min=0, help="Cut analysis short after this.", rich_help_panel=_PANEL)] = None,
+    analysis_seconds: Annotated[
+        int | None, Option(min=0, help="Cut analysis short after this.", rich_help_panel=_PANEL)
+    ] = None,
     upgrade: Annotated[
         bool, Option("--upgrade", help="Allow saving a program from an older Ghidra.", rich_help_panel=_PANEL)
     ] = False,
@@ -52,7 +54,9 @@ def location_of(
     if unpaired := [pair for pair in analyzer or () if "=" not in pair]:
         raise InputError(f"--analyzer {unpaired[0]} has no value. Write it as 'Decompiler Switch Analysis=false'.")
     analysers = {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in analyzer or ())}
-    options = ImportOptions(language.strip(), compiler.strip(), None if address is None else unsigned(address), analysers)
+    options = ImportOptions(
+        language.strip(), compiler.strip(), None if address is None else unsigned(address), analysers
+    )
     return replace(locate(program, options), upgrade=upgrade, analysis_seconds=analysis_seconds)
 
 
@@ -72,7 +76,9 @@ def with_location(command: Callable[..., Any], *, required: bool = True) -> Call
 
     kind = str if required else str | None
     parameters = [
-        _keyword("program", Annotated[kind, Argument(help=PROGRAM_HELP)], inspect.Parameter.empty if required else None),
+        _keyword(
+            "program", Annotated[kind, Argument(help=PROGRAM_HELP)], inspect.Parameter.empty if required else None
+        ),
         *list(inspect.signature(command).parameters.values())[1:],
         _keyword("env_file", EnvFile, None),
         *loading,

@@ -22,11 +22,18 @@ def export_patched(workspace: Workspace, output: Path, task: Task) -> dict[str, 
         if edit.plan.kind == "patch"
     ]
     with workspace.engine(task) as engine:
-        patched = engine.patched_file([(start, start + length - 1) for start, length in starts])
+        from dragoman.engine.java.edits.editor import Editor
+
+        patched = engine.part(Editor).patched_file([(start, start + length - 1) for start, length in starts])
     with replacing(output) as staged:
         staged.write_bytes(patched.content)
         staged.chmod(0o755)
     pending = sum(edit.plan.kind == "patch" for edit in log.with_status(workspace, "pending"))
     notes = [f"Not written: the patch at {cause}." for cause in patched.unwritten]
     notes += [f"Pending patches are not in the file: {pending}. Apply them first."] if pending else []
-    return {"file": str(output), "changed_bytes": patched.changed_bytes, "complete": not patched.unwritten, "notes": notes}
+    return {
+        "file": str(output),
+        "changed_bytes": patched.changed_bytes,
+        "complete": not patched.unwritten,
+        "notes": notes,
+    }

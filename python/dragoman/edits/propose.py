@@ -33,7 +33,9 @@ def propose(workspace: Workspace, edits: list[dict[str, Any]], author: str, task
     plans: list[Plan | str] = []
     if requests:
         with workspace.engine(task) as engine:
-            plans = engine.plan_edits(list(requests.values()), task)
+            from dragoman.engine.java.edits.editor import Editor
+
+            plans = engine.part(Editor).plan_edits(list(requests.values()), task)
     pending = {_identity(edit.plan): edit.id for edit in log.with_status(workspace, "pending")}
     ids, new, slots = [], [], {}
     for (position, (_, request)), plan in zip(requests.items(), plans, strict=True):

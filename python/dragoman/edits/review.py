@@ -21,7 +21,9 @@ class Refused(DragomanError):
 def apply_all_ids(workspace: Workspace) -> tuple[list[int], list[int]]:
     """What Apply all takes, and what it leaves because it would replace somebody's work."""
     pending = log.with_status(workspace, "pending")
-    return [edit.id for edit in pending if not edit.plan.protected], [edit.id for edit in pending if edit.plan.protected]
+    return [edit.id for edit in pending if not edit.plan.protected], [
+        edit.id for edit in pending if edit.plan.protected
+    ]
 
 
 def _chosen(workspace: Workspace, ids: list[int], verb: str, allowed: set[str], already: str) -> list[LoggedEdit]:
@@ -58,7 +60,9 @@ def revert(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow
     """Put back what each edit replaced, whatever has been applied since."""
     workspace.refresh(task)
     marks = workspace.facts.about["edit_marks"]
-    edits = sorted(_chosen(workspace, ids, "reverted", {"applied"}, "reverted"), key=lambda e: (marks[e.uid], e.id))[::-1]
+    edits = sorted(_chosen(workspace, ids, "reverted", {"applied"}, "reverted"), key=lambda e: (marks[e.uid], e.id))[
+        ::-1
+    ]
     steps = [Step(e.uid, e.plan.kind, e.plan.slot, e.plan.after, e.plan.before, f"reverted {now()}") for e in edits]
     if refusal := _take(workspace, edits, steps, "Revert ", task).refusal:
         culprit = next(edit for edit in edits if edit.uid == refusal.uid)
@@ -85,4 +89,6 @@ def _take(workspace: Workspace, edits: list[LoggedEdit], steps: list[Step], verb
         return Outcome()
     what = edits[0].plan.title if len(edits) == 1 else counted(len(edits), "edit")
     with workspace.editing(task) as engine:
-        return engine.apply_edits(steps, f"Dragoman: {verb}{what}", task)
+        from dragoman.engine.java.edits.editor import Editor
+
+        return engine.part(Editor).apply_edits(steps, f"Dragoman: {verb}{what}", task)

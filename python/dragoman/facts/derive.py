@@ -65,7 +65,9 @@ def rebuild(facts: Facts) -> None:
         item = items.find(address)
         return final.get(address, item[0] if item else None)
 
-    pointers = {at: item for at, target in words.items() if not bodies.find(at) and (item := item_at(target)) is not None}
+    pointers = {
+        at: item for at, target in words.items() if not bodies.find(at) and (item := item_at(target)) is not None
+    }
     facts.insert("pointers", ((at, target, (items.find(at) or (at,))[0]) for at, target in pointers.items()))
 
     called = {(call[0], call[2]) for call in calls}
@@ -76,7 +78,9 @@ def rebuild(facts: Facts) -> None:
             if used is not None and (site, used) not in called and final[function] == function:
                 uses.append((function, used, site, "data" if used in final else how))
     facts.insert("uses", dict.fromkeys(uses))
-    dispatch.find_tables(facts, {at: target for at, target in pointers.items() if target in final}, in_code | set(words.values()))
+    dispatch.find_tables(
+        facts, {at: target for at, target in pointers.items() if target in final}, in_code | set(words.values())
+    )
 
 
 def _undefined(facts: Facts, addresses: list[int], in_code: set[int], defined: list[Row]) -> list[Row]:
@@ -102,7 +106,9 @@ def _pointer_words(facts: Facts) -> dict[int, int]:
     size, order = facts.about["pointer_size"], ">" if facts.about["big_endian"] else "<"
     own_space = "loaded AND address >> 48 NOT BETWEEN 0x7001 AND 0x7fff"
     # Small numbers are far more often counts than pointers into a program that is based at zero.
-    sections = facts.rows(f"SELECT max(address, iif(address < 0, address, 0x1000)), end FROM sections WHERE {own_space}")
+    sections = facts.rows(
+        f"SELECT max(address, iif(address < 0, address, 0x1000)), end FROM sections WHERE {own_space}"
+    )
     if size not in (4, 8) or not sections:
         return {}
     starts, ends = np.array(sorted(sections), dtype=np.int64).T

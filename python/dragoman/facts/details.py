@@ -43,7 +43,9 @@ def _constants(facts: Facts, details: FunctionDetails) -> list[Row]:
     if not details.instructions:
         return []
     span = details.instructions[0][0], details.instructions[-1][0]
-    branches = set(facts.column("SELECT source FROM refs WHERE source BETWEEN ? AND ? AND kind IN ('call', 'jump')", span))
+    branches = set(
+        facts.column("SELECT source FROM refs WHERE source BETWEEN ? AND ? AND kind IN ('call', 'jump')", span)
+    )
     rows = [
         (details.function, site, signed(int(number, 16)))
         for site, _, text in details.instructions

@@ -15,7 +15,9 @@ def find_tables(facts: Facts, function_pointers: dict[int, int], referenced: set
     """A table starts at an address that something refers to, and runs until the next such address or a long gap."""
     size, classes = facts.about["pointer_size"], ClassReader(facts)
     anchors = sorted(referenced)
-    linkage = facts.rows("SELECT address, end FROM sections WHERE name GLOB '.got*' OR name GLOB '__*symbol_ptr' OR name = '__got'")
+    linkage = facts.rows(
+        "SELECT address, end FROM sections WHERE name GLOB '.got*' OR name GLOB '__*symbol_ptr' OR name = '__got'"
+    )
     imports = set(facts.column("SELECT address FROM functions WHERE library IS NOT NULL"))
     tables: dict[int, list[int]] = {}
     owners: dict[int, int | None] = {}
@@ -72,7 +74,9 @@ def infer_calls(facts: Facts) -> None:
                 targets = by_table[table_of[offset]]
             else:
                 targets = by_offset[offset] if len(by_offset[offset]) <= _MOST_GUESSES else set()
-            rows += [(site, function, target, "inferred") for target in sorted(targets)] or [(site, function, None, "unresolved")]
+            rows += [(site, function, target, "inferred") for target in sorted(targets)] or [
+                (site, function, None, "unresolved")
+            ]
         facts.execute("DELETE FROM call_sites WHERE kind IN ('inferred', 'unresolved')")
         facts.insert("call_sites", dict.fromkeys(rows))
         facts.set_meta("inferred", stamp)

@@ -115,7 +115,9 @@ class Facts(Database):
         return Function(*rows[0]) if rows else None
 
     def function_containing(self, address: int) -> Function | None:
-        rows = self.rows("SELECT function, end FROM ranges WHERE address <= ? ORDER BY address DESC LIMIT 1", (address,))
+        rows = self.rows(
+            "SELECT function, end FROM ranges WHERE address <= ? ORDER BY address DESC LIMIT 1", (address,)
+        )
         return self.function_at(rows[0][0]) if rows and address <= rows[0][1] else None
 
     def global_containing(self, address: int) -> Global | None:

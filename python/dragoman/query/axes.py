@@ -59,20 +59,47 @@ def _relate(axis: str, inverse: str, sources: str, targets: str, a: str, b: str,
 _CALLABLE, _GLOBALS = "function import", "string datavar"
 _IN_BLOCK = "blocks AS k JOIN {} AS e ON e.function = k.function AND e.{} BETWEEN k.address AND k.end"
 _THUNK_CALLS = "functions AS t JOIN calls AS e ON e.callee = t.thunk"
-_SYMBOL_CALLS = "symbols AS s JOIN functions AS t USING (address) JOIN calls AS e ON e.callee = coalesce(t.thunk, t.address)"
+_SYMBOL_CALLS = (
+    "symbols AS s JOIN functions AS t USING (address) JOIN calls AS e ON e.callee = coalesce(t.thunk, t.address)"
+)
 
 for _axis, _inverse in (("calls", "called-by"), ("references", "referenced-by")):
     _relate(_axis, _inverse, "function", _CALLABLE, "caller", "callee", "calls")
     _relate(_axis, _inverse, "instruction", _CALLABLE, "site", "callee", "calls")
-    _relate(_axis, _inverse, "block", _CALLABLE, "k.address", "e.callee", _IN_BLOCK.replace("e.function", "e.caller").format("calls", "site"))
+    _relate(
+        _axis,
+        _inverse,
+        "block",
+        _CALLABLE,
+        "k.address",
+        "e.callee",
+        _IN_BLOCK.replace("e.function", "e.caller").format("calls", "site"),
+    )
     _relate(_axis, _inverse, "call", _CALLABLE, "rowid", "callee", "call_sites")
-    _relate(_axis, _inverse, "function", "symbol", "e.caller", "s.rowid", "calls AS e JOIN symbols AS s ON s.address = e.callee")
+    _relate(
+        _axis,
+        _inverse,
+        "function",
+        "symbol",
+        "e.caller",
+        "s.rowid",
+        "calls AS e JOIN symbols AS s ON s.address = e.callee",
+    )
     # A thunk has the callers of the function that it stands for.
     _relate(_inverse, "", "function", "function", "t.address", "e.caller", _THUNK_CALLS)
     _relate(_inverse, "", "function", "call", "t.address", "e.rowid", _THUNK_CALLS.replace("calls", "call_sites"))
     _relate(_inverse, "", "symbol", "function", "s.rowid", "e.caller", _SYMBOL_CALLS)
     _relate(_inverse, "", "symbol", "call", "s.rowid", "e.rowid", _SYMBOL_CALLS.replace("calls", "call_sites"))
-_relate("may-call", "may-be-called-by", "function", _CALLABLE, "caller", "callee", "call_sites WHERE kind = 'inferred'", INFERRED)
+_relate(
+    "may-call",
+    "may-be-called-by",
+    "function",
+    _CALLABLE,
+    "caller",
+    "callee",
+    "call_sites WHERE kind = 'inferred'",
+    INFERRED,
+)
 
 for _axis, _inverse, _targets, _kinds in (
     ("uses", "used-by", f"{_GLOBALS} {_CALLABLE}", "1"),
@@ -82,21 +109,54 @@ for _axis, _inverse, _targets, _kinds in (
 ):
     _relate(_axis, _inverse, "function", _targets, "function", "target", f"uses AS e WHERE {_kinds}")
     _relate(_axis, _inverse, "instruction", _targets, "site", "target", f"uses AS e WHERE {_kinds}")
-    _relate(_axis, _inverse, "block", _targets, "k.address", "e.target", f"{_IN_BLOCK.format('uses', 'site')} WHERE {_kinds}")
+    _relate(
+        _axis,
+        _inverse,
+        "block",
+        _targets,
+        "k.address",
+        "e.target",
+        f"{_IN_BLOCK.format('uses', 'site')} WHERE {_kinds}",
+    )
     if _kinds == "1":
         _relate(_axis, _inverse, "datavar", _targets, "holder", "target", "pointers")
-        _relate(_axis, _inverse, "function", "symbol", "e.function", "s.rowid", "uses AS e JOIN symbols AS s ON s.address = e.target")
+        _relate(
+            _axis,
+            _inverse,
+            "function",
+            "symbol",
+            "e.function",
+            "s.rowid",
+            "uses AS e JOIN symbols AS s ON s.address = e.target",
+        )
         _relate(_axis, _inverse, "function", "vtable table", "e.function", "e.target", "uses AS e")
 
 _relate("uses", "used-by", "function", "constant", "function", "rowid", "constants")
 _relate("uses", "used-by", "instruction", "constant", "site", "rowid", "constants")
 _relate("uses", "used-by", "function", "variable", "function", "rowid", "variables")
-_relate("uses", "used-by", "call", _GLOBALS, "c.rowid", global_holding("e.constant"), "call_sites AS c JOIN arguments AS e USING (site)", DETAILS)
+_relate(
+    "uses",
+    "used-by",
+    "call",
+    _GLOBALS,
+    "c.rowid",
+    global_holding("e.constant"),
+    "call_sites AS c JOIN arguments AS e USING (site)",
+    DETAILS,
+)
 
 _FUNCTION_TYPES = "function_types AS e JOIN types AS t ON t.path = e.type"
 for _axis, _inverse in (("has-type", ""), ("uses", "used-by")):
     _relate(_axis, _inverse, _CALLABLE, "type", "e.function", "t.rowid", _FUNCTION_TYPES)
-    _relate(_axis, _inverse, "datavar", "type", "e.address", "t.rowid", "globals AS e JOIN types AS t ON t.path = e.base_type")
+    _relate(
+        _axis,
+        _inverse,
+        "datavar",
+        "type",
+        "e.address",
+        "t.rowid",
+        "globals AS e JOIN types AS t ON t.path = e.base_type",
+    )
     _relate(_axis, _inverse, "variable", "type", "e.rowid", "t.rowid",
             "variables AS e JOIN types AS t ON t.name = rtrim(substr(e.type, 1, instr(e.type || '[', '[') - 1), ' *')")  # fmt: skip
 _relate("references", "referenced-by", "type", "type", "t.rowid", "p.rowid",
@@ -104,7 +164,15 @@ _relate("references", "referenced-by", "type", "type", "t.rowid", "p.rowid",
 _relate("has-symbol", "has-symbol", f"{_CALLABLE} {_GLOBALS}", "symbol", "address", "rowid", "symbols")
 _relate("next", "prev", "block", "block", "source", "target", "block_edges")
 _relate("inherits", "inherited-by", "class", "class", "class", "base", "bases")
-_relate("implements", "implemented-by", "class", _CALLABLE, "t.class", "e.function", "tables AS t JOIN slots AS e ON e.owner = t.address")
+_relate(
+    "implements",
+    "implemented-by",
+    "class",
+    _CALLABLE,
+    "t.class",
+    "e.function",
+    "tables AS t JOIN slots AS e ON e.owner = t.address",
+)
 
 
 def _contains(source: str, targets: str, a: str, b: str, tables: str) -> None:
@@ -124,17 +192,51 @@ for _name, _item in TYPES.items():
         _contains("section", _name, "k.address", _item.id, f"sections AS k JOIN {_item.table} AS x ON {_within}")
     if _name != "index":
         _same = f"e.type = '{_name}' AND e.address IS {_address} AND e.key = CAST({_item.key} AS TEXT)"
-        _contains("index", _name, "e.index_id", _item.id, f"temp.index_entries AS e CROSS JOIN {_item.table} AS x ON {_same}")
+        _contains(
+            "index", _name, "e.index_id", _item.id, f"temp.index_entries AS e CROSS JOIN {_item.table} AS x ON {_same}"
+        )
 
 _contains("function", "comment", function_holding("x.address"), "x.rowid", "comments AS x")
 _contains("call", "argument", "c.rowid", "e.rowid", "call_sites AS c JOIN arguments AS e USING (site)")
 _contains("class", "vtable", "class", "address", "tables")
 _contains("vtable table", _CALLABLE, "owner", "function", "slots")
-_contains("external-library", "import", "k.rowid", "x.address", "temp.libraries AS k JOIN functions AS x ON x.library = k.name")
-_contains("external-library", "symbol", "k.rowid", "x.rowid", "temp.libraries AS k JOIN symbols AS x ON x.library = k.name")
+_contains(
+    "external-library",
+    "import",
+    "k.rowid",
+    "x.address",
+    "temp.libraries AS k JOIN functions AS x ON x.library = k.name",
+)
+_contains(
+    "external-library", "symbol", "k.rowid", "x.rowid", "temp.libraries AS k JOIN symbols AS x ON x.library = k.name"
+)
 for _axis, _inverse in (("contains", "contained-in"), ("", "defined-in")):
-    _relate(_axis, _inverse, "component", f"{_CALLABLE} {_GLOBALS}", "k.rowid", "x.address", "temp.components AS k JOIN symbols AS x ON x.namespace = k.name")
-    _relate(_axis, _inverse, "component", "component", "k.rowid", "x.rowid", "temp.components AS k JOIN temp.components AS x ON x.parent = k.name")
+    _relate(
+        _axis,
+        _inverse,
+        "component",
+        f"{_CALLABLE} {_GLOBALS}",
+        "k.rowid",
+        "x.address",
+        "temp.components AS k JOIN symbols AS x ON x.namespace = k.name",
+    )
+    _relate(
+        _axis,
+        _inverse,
+        "component",
+        "component",
+        "k.rowid",
+        "x.rowid",
+        "temp.components AS k JOIN temp.components AS x ON x.parent = k.name",
+    )
 del AXES[""]
 _relate("pcode", "", "function", "pcode", "function", "rowid", "pcode")
-_relate("pcode", "", "instruction", "pcode", "i.address", "p.rowid", "instructions AS i JOIN pcode AS p USING (function, address)")
+_relate(
+    "pcode",
+    "",
+    "instruction",
+    "pcode",
+    "i.address",
+    "p.rowid",
+    "instructions AS i JOIN pcode AS p USING (function, address)",
+)

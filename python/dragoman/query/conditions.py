@@ -6,7 +6,19 @@ from dragoman.addresses import signed
 from dragoman.errors import InputError
 from dragoman.query.names import attribute_name
 from dragoman.query.scratch import Scratch
-from dragoman.query.tree import Attribute, Call, Combined, Comparison, Here, Literal, Logic, Move, Node, Path, QueryError
+from dragoman.query.tree import (
+    Attribute,
+    Call,
+    Combined,
+    Comparison,
+    Here,
+    Literal,
+    Logic,
+    Move,
+    Node,
+    Path,
+    QueryError,
+)
 from dragoman.query.vocabulary import TYPES
 from dragoman.text import did_you_mean
 
@@ -140,10 +152,17 @@ class Conditions:
         if isinstance(right.value, str):
             text = right.value.replace("\\\\", "\\")
             return f"{compared} {operator} {self._scratch.bind(text.upper() if name == 'operation' else text)}"
-        if name == "value" and operator == "==" and -(1 << 31) <= right.value < 1 << 32 and not 0 <= right.value < 1 << 31:
+        if (
+            name == "value"
+            and operator == "=="
+            and -(1 << 31) <= right.value < 1 << 32
+            and not 0 <= right.value < 1 << 31
+        ):
             # A 32-bit value is shown as negative by some instructions and as large by others.
             return f"{compared} IN ({int(right.value) % (1 << 32)}, {int(right.value) % (1 << 32) - (1 << 32)})"
-        guard = "" if operator in ("==", "!=") else f" AND typeof({compared}) != 'text'"  # SQLite ranks text above numbers
+        guard = (
+            "" if operator in ("==", "!=") else f" AND typeof({compared}) != 'text'"
+        )  # SQLite ranks text above numbers
         return f"({compared} {operator} {self.value(right)}{guard})"
 
     def _address(self, literal: Literal) -> int:

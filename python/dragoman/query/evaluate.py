@@ -75,7 +75,9 @@ class Evaluator:
     def _for_each_origin(self, items: Items, context: Items) -> Items:
         result = self._new(items.types, items)
         origins = f"SELECT DISTINCT origin FROM sets WHERE n = {context.n}"
-        self._scratch.add(f"SELECT {result.n}, type, o.origin, id, address, rank FROM ({origins}) AS o, sets WHERE n = {items.n}")
+        self._scratch.add(
+            f"SELECT {result.n}, type, o.origin, id, address, rank FROM ({origins}) AS o, sets WHERE n = {items.n}"
+        )
         return result
 
     def _combine(self, node: Combined, left: Items, right: Items) -> Items:
@@ -98,7 +100,9 @@ class Evaluator:
             raise QueryError(f"Rows come with their attributes. To test one, write [@{what.name} == ...].", what.at)
         return self._filter(items if isinstance(what, Here) else self.evaluate(what, items), predicates)
 
-    def _move(self, items: Items, edges: list[Edge], types: set[str], depth: int | None, predicates: list[Node]) -> Items:
+    def _move(
+        self, items: Items, edges: list[Edge], types: set[str], depth: int | None, predicates: list[Node]
+    ) -> Items:
         before_position = next((index for index, node in enumerate(predicates) if _is_position(node)), len(predicates))
         plain = [node for node in predicates[:before_position] if not has_path(node)]
         result = self._new(types)
@@ -122,7 +126,9 @@ class Evaluator:
             for edge in edges:
                 if edge.target == type_name:
                     self._follow(items, edge, result, where)
-        return self._filter(result, [node for index, node in enumerate(predicates) if index >= before_position or node not in plain])
+        return self._filter(
+            result, [node for index, node in enumerate(predicates) if index >= before_position or node not in plain]
+        )
 
     def _is_costly(self, node: Node, types: set[str]) -> bool:
         compiled = [Conditions(self._scratch, type_name, types) for type_name in types]
@@ -132,17 +138,23 @@ class Evaluator:
 
     def _owners(self, items: Items, type_name: str) -> str:
         item = TYPES[type_name]
-        rows = f"sets AS s CROSS JOIN {item.table} AS x ON {item.id} = s.id WHERE n = {items.n} AND s.type = '{type_name}'"
+        rows = (
+            f"sets AS s CROSS JOIN {item.table} AS x ON {item.id} = s.id WHERE n = {items.n} AND s.type = '{type_name}'"
+        )
         return f"SELECT {item.owner} FROM {rows}" if item.owner else ""
 
     def _follow(self, items: Items, edge: Edge, result: Items, where: str = "1") -> int:
-        if edge.source not in items.types or not self._scratch.rows(f"SELECT 1 FROM sets WHERE n = {items.n} AND type = '{edge.source}' LIMIT 1"):
+        if edge.source not in items.types or not self._scratch.rows(
+            f"SELECT 1 FROM sets WHERE n = {items.n} AND type = '{edge.source}' LIMIT 1"
+        ):
             return 0
         item = TYPES[edge.target]
         self._scratch.need(edge.needs)
         self._scratch.need(item.needs, self._owners(items, edge.source) if edge.inward else "")
         columns = f"{result.n}, '{edge.target}', s.origin, {item.id}, {item.attribute('address')}, NULL"
-        joined = f"sets AS s JOIN ({edge.sql}) AS edge ON edge.a = s.id CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
+        joined = (
+            f"sets AS s JOIN ({edge.sql}) AS edge ON edge.a = s.id CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
+        )
         chosen = f"s.n = {items.n} AND s.type = '{edge.source}' AND {item.where} AND {where}"
         return self._scratch.add(f"SELECT {columns} FROM {joined} WHERE {chosen}")
 
@@ -152,7 +164,9 @@ class Evaluator:
         seen, frontier, level = self._new(passed), items, 0
         while depth is None or level < depth:
             following, level = self._new(passed), level + 1
-            unseen = "NOT EXISTS (SELECT 1 FROM sets WHERE n = {} AND type = '{}' AND origin = s.origin AND id = edge.b)"
+            unseen = (
+                "NOT EXISTS (SELECT 1 FROM sets WHERE n = {} AND type = '{}' AND origin = s.origin AND id = edge.b)"
+            )
             if not sum(self._follow(frontier, edge, following, unseen.format(seen.n, edge.target)) for edge in edges):
                 break
             self._scratch.add(f"SELECT {seen.n}, type, origin, id, address, NULL FROM sets WHERE n = {following.n}")
@@ -171,7 +185,9 @@ class Evaluator:
             result = self._new(items.types, items)
             for type_name in sorted(items.types):
                 test = self._on_rows(items, type_name, node, as_value=False)
-                self._scratch.add(f"SELECT {result.n}, s.type, origin, s.id, s.address, rank {self.joined(items, type_name)} AND {test}")
+                self._scratch.add(
+                    f"SELECT {result.n}, s.type, origin, s.id, s.address, rank {self.joined(items, type_name)} AND {test}"
+                )
             items = result
         return items
 
@@ -196,14 +212,20 @@ class Evaluator:
     def _reached(self, path: Node, items: Items, type_name: str) -> str:
         """A condition on `sets` for what the path reaches from each item of one type, with that item as origin."""
         starts = self._new(items.types)
-        self._scratch.add(f"SELECT {starts.n}, type, id, id, address, NULL FROM sets WHERE n = {items.n} AND type = '{type_name}'")
+        self._scratch.add(
+            f"SELECT {starts.n}, type, id, id, address, NULL FROM sets WHERE n = {items.n} AND type = '{type_name}'"
+        )
         reached = self.evaluate(path, starts)
         return f"n = {reached.n} AND type IN ({', '.join(map(repr, sorted(reached.types)))})"
 
     def _exists(self, path: Node, items: Items, type_name: str) -> str:
         if isinstance(path, Path) and path.rooted:
             return str(int(self.size(self.evaluate(path, PROGRAM)) > 0))
-        if isinstance(path, Path) and self.size(items, type_name) > MANY_ITEMS and (found := self._backward(path, items, type_name)):
+        if (
+            isinstance(path, Path)
+            and self.size(items, type_name) > MANY_ITEMS
+            and (found := self._backward(path, items, type_name))
+        ):
             return f"s.id IN (SELECT id FROM sets WHERE n = {found.n} AND type = '{type_name}')"
         return f"s.id IN (SELECT origin FROM sets WHERE {self._reached(path, items, type_name)})"
 
@@ -230,7 +252,9 @@ class Evaluator:
         numbered = f"""SELECT *, row_number() OVER (PARTITION BY origin ORDER BY {ORDER}) - 1 AS position,
                        count(*) OVER (PARTITION BY origin) AS total FROM sets WHERE n = {items.n}"""
         start = f"total + {first}" if first < 0 else str(first)
-        self._scratch.add(f"SELECT {result.n}, type, origin, id, address, rank FROM ({numbered}) WHERE position - ({start}) BETWEEN 0 AND {count - 1}")
+        self._scratch.add(
+            f"SELECT {result.n}, type, origin, id, address, rank FROM ({numbered}) WHERE position - ({start}) BETWEEN 0 AND {count - 1}"
+        )
         return result
 
     def _call(self, call: Call, items: Items) -> Items:
@@ -256,7 +280,9 @@ class Evaluator:
         keyed, result = self._new(items.types), self._new(items.types, items._replace(sorted_by=call.arguments[0]))
         for type_name in sorted(items.types):
             key = self._on_rows(items, type_name, call.arguments[0], as_value=True)
-            self._scratch.add(f"SELECT {keyed.n}, s.type, origin, s.id, s.address, {key} {self.joined(items, type_name)}")
+            self._scratch.add(
+                f"SELECT {keyed.n}, s.type, origin, s.id, s.address, {key} {self.joined(items, type_name)}"
+            )
         rank = f"dense_rank() OVER (ORDER BY rank {'DESC' if options == ['desc'] else 'ASC'} NULLS LAST)"
         self._scratch.add(f"SELECT {result.n}, type, origin, id, address, {rank} FROM sets WHERE n = {keyed.n}")
         return result
@@ -268,7 +294,9 @@ class Evaluator:
         from dragoman.facts.targets import resolve_function
         from dragoman.search import meaning
 
-        arguments = [getattr(node, "value", None) for node in (*call.arguments, *call.named.values()) if not is_here(node)]
+        arguments = [
+            getattr(node, "value", None) for node in (*call.arguments, *call.named.values()) if not is_here(node)
+        ]
         subject, limit = [*arguments, _DEFAULT_MATCHES][:2] if arguments else (None, 0)
         if subject is None or not isinstance(limit, int) or len(arguments) > 2 or set(call.named) - {"limit"}:
             example = "'checks a licence key'" if call.name == "concept" else "'FUN_00401120'"

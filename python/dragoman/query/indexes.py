@@ -18,7 +18,9 @@ def _columns(metadata: dict[str, Any]) -> dict[str, Any]:
     return {f"{name}_" if name in _OWN_COLUMNS else name: value for name, value in metadata.items()}
 
 
-def entries_for_query(workspace: Workspace, query: str, metadata: dict[str, Any], task: Task) -> tuple[list[Entry], list[str]]:
+def entries_for_query(
+    workspace: Workspace, query: str, metadata: dict[str, Any], task: Task
+) -> tuple[list[Entry], list[str]]:
     result = run_query(workspace, query, task, MOST_ENTRIES)
     if result.total > MOST_ENTRIES:
         raise InputError(f"The query has {result.total:,} rows, and an index holds {MOST_ENTRIES:,}. Narrow it.")
@@ -63,7 +65,11 @@ def index_rows(workspace: Workspace, index: Index) -> list[Row]:
     facts, rows = workspace.facts, []
     for entry_id, entry in workspace.store.indexes.entries(index).items():
         address = facts.addresses.from_stored(entry.address) if entry.address else None
-        row = {"id": entry_id, "type": entry.type, "address": None if address is None else facts.addresses.format(address)}
+        row = {
+            "id": entry_id,
+            "type": entry.type,
+            "address": None if address is None else facts.addresses.format(address),
+        }
         rows.append(row | _describe(workspace, entry, address) | entry.metadata)
     return rows
 
@@ -72,8 +78,12 @@ def _describe(workspace: Workspace, entry: Entry, address: int | None) -> Row:
     facts, item = workspace.facts, TYPES.get(entry.type)
     if address is None or item is None:
         return {"name": entry.key or (facts.name_at(address) if address is not None else "")}
-    label = item.attribute("value" if entry.type == "string" else "name").replace("generated_name(", "printf('%s_%08x', ")
+    label = item.attribute("value" if entry.type == "string" else "name").replace(
+        "generated_name(", "printf('%s_%08x', "
+    )
     same = f"{item.attribute('address')} = ? AND CAST({item.key} AS TEXT) = ? AND {item.where}"
     name = facts.value(f"SELECT {label} FROM {item.table} AS x WHERE {same}", (address, entry.key))
     owner = facts.function_containing(address) if entry.type != "function" else None
-    return {"name": name or ("" if item.needs else "(no longer there)")} | ({"function": owner.qualified} if owner else {})
+    return {"name": name or ("" if item.needs else "(no longer there)")} | (
+        {"function": owner.qualified} if owner else {}
+    )

@@ -86,4 +86,6 @@ def attribute_name(attribute: Attribute, types: Collection[str]) -> str:
             return name
     hint = did_you_mean(f"@{attribute.name}", [f"@{name}" for name in known])
     start = " or ".join(sorted(types))
-    raise QueryError(f"A {start} has no @{attribute.name}.{hint} It has {_listed([f'@{n}' for n in known])}.", attribute.at)
+    raise QueryError(
+        f"A {start} has no @{attribute.name}.{hint} It has {_listed([f'@{n}' for n in known])}.", attribute.at
+    )

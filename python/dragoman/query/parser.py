@@ -158,7 +158,9 @@ def _explain(query: str, error: UnexpectedInput) -> QueryError:
     if query[at : at + 1] in ("'", '"') and not _QUOTED.match(query, at):
         return QueryError("This quote is never closed.", at)
     bare = _QUOTED.sub("''", query[:at])
-    found = "The query ends too soon" if at_end else f"Unexpected {(re.findall(r'[^ ]+', query[at:]) or [''])[0][:20]!r}"
+    found = (
+        "The query ends too soon" if at_end else f"Unexpected {(re.findall(r'[^ ]+', query[at:]) or [''])[0][:20]!r}"
+    )
     if re.search(r"[\w\]]\s*$", bare) and query[at : at + 1] == ":":
         return QueryError(f"{found}. An axis takes two colons, as in calls::function.", at)
     if re.search(r"(?:[=<>~/(\[,|]|::|\band|\bor|\bnot)\s*$", bare) or not bare.strip():
@@ -166,4 +168,6 @@ def _explain(query: str, error: UnexpectedInput) -> QueryError:
     for opener, closer in ("[]", "()"):
         if bare.count(opener) > bare.count(closer):
             return QueryError(f"{found}. Expected {closer}, a comparison (== != < > ~=), `and` or `or`.", at)
-    return QueryError(f"{found}. Steps are joined by /, and conditions go in [], as in /function[@size > 9]/calls::*.", at)
+    return QueryError(
+        f"{found}. Steps are joined by /, and conditions go in [], as in /function[@size > 9]/calls::*.", at
+    )

@@ -34,7 +34,9 @@ def run_query(workspace: Workspace, query: str, task: Task, limit: int | None = 
             items = evaluator.evaluate(tree, PROGRAM)
             total = evaluator.size(items)
             if counting:
-                return QueryResult([{"type": "count", "address": None, "name": "count", "value": total}], 1, scratch.notes, [])
+                return QueryResult(
+                    [{"type": "count", "address": None, "name": "count", "value": total}], 1, scratch.notes, []
+                )
             with scratch.off_the_clock():
                 rows, identities = _rows(scratch, evaluator, items, -1 if limit is None else limit, offset)
             return QueryResult(rows, total, scratch.notes + ([] if total else _near_misses(scratch)), identities)

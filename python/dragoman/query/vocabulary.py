@@ -187,7 +187,13 @@ TYPE_GROUPS = {
     "library": ("external-library",),
     "namespace": ("component",),
 }
-ATTRIBUTE_ALIASES = {"text": "value", "mnemonic": "operation", "start": "address", "callee": "name", "caller": "function"}
+ATTRIBUTE_ALIASES = {
+    "text": "value",
+    "mnemonic": "operation",
+    "start": "address",
+    "callee": "name",
+    "caller": "function",
+}
 BOOLEAN_ATTRIBUTES = {
     "named", "thunk", "exported", "no_return", "inferred", "constant", "parameter", "readable", "writable",
     "executable", "initialized", "loaded",

@@ -58,13 +58,17 @@ class Chats:
         self._database.execute("UPDATE chats SET title = ? WHERE id = ?", (title, self.get(chat).id))
 
     def set_deleted(self, chat: int, deleted: bool) -> None:
-        self._database.execute("UPDATE chats SET deleted = ? WHERE id = ?", (now() if deleted else None, self.get(chat).id))
+        self._database.execute(
+            "UPDATE chats SET deleted = ? WHERE id = ?", (now() if deleted else None, self.get(chat).id)
+        )
 
     def append(self, chat: int, role: str, text: str, location: str | None = None, **data: Any) -> StoredMessage:
         text = text.encode("utf-8", "replace").decode()
         with self._database.transaction():
             message = StoredMessage(0, chat, self.get(chat).head, role, text, location, now(), data)
-            sql = "INSERT INTO messages (chat, parent, role, text, location, created, data) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            sql = (
+                "INSERT INTO messages (chat, parent, role, text, location, created, data) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            )
             values = chat, message.parent, role, text, location, message.created, json.dumps(data)
             message.id = self._database.execute(sql, values).lastrowid or 0
             self.set_head(chat, message.id)
@@ -86,7 +90,10 @@ class Chats:
 
     def tree(self, chat: int) -> list[StoredMessage]:
         """Every message of every branch, oldest first."""
-        return [_message(row) for row in self._database.records("SELECT * FROM messages WHERE chat = ? ORDER BY id", (chat,))]
+        return [
+            _message(row)
+            for row in self._database.records("SELECT * FROM messages WHERE chat = ? ORDER BY id", (chat,))
+        ]
 
     def branch(self, chat: int) -> list[StoredMessage]:
         """The messages on show, oldest first."""

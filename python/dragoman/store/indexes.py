@@ -50,7 +50,9 @@ class Indexes:
         if index := self.find(name):
             return index
         names = [index.name for index in self.all()]
-        raise InputError(f"There is no index {name!r}.{did_you_mean(name, names)} Indexes: {', '.join(names) or 'none'}.")
+        raise InputError(
+            f"There is no index {name!r}.{did_you_mean(name, names)} Indexes: {', '.join(names) or 'none'}."
+        )
 
     def ensure(self, name: str, author: str) -> Index:
         if not self.find(name):
@@ -71,7 +73,9 @@ class Indexes:
 
     def entries(self, index: Index) -> dict[int, Entry]:
         sql = "SELECT id, type, address, key, metadata FROM index_entries WHERE index_id = ? ORDER BY id"
-        return {row[0]: Entry(row[1], row[2], row[3], json.loads(row[4])) for row in self._database.rows(sql, (index.id,))}
+        return {
+            row[0]: Entry(row[1], row[2], row[3], json.loads(row[4])) for row in self._database.rows(sql, (index.id,))
+        }
 
     def add(self, index: Index, entries: list[Entry], *, generated: bool) -> None:
         """An entry that is there gains the metadata. One that was ever added by hand outlasts a refresh."""
@@ -88,4 +92,6 @@ class Indexes:
             self.add(index, entries, generated=True)
 
     def remove(self, ids: list[int]) -> None:
-        self._database.execute("DELETE FROM index_entries WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(ids),))
+        self._database.execute(
+            "DELETE FROM index_entries WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(ids),)
+        )

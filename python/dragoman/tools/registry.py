@@ -47,13 +47,17 @@ class Tool:
         return result
 
 
-def tool(effect: Effect, *, always_active: bool = False, needs_chat: bool = False) -> Callable[[Callable[..., Result]], Tool]:
+def tool(
+    effect: Effect, *, always_active: bool = False, needs_chat: bool = False
+) -> Callable[[Callable[..., Result]], Tool]:
     """The function takes a `Call` and its input. Its docstring is what a model reads."""
 
     def make(function: Callable[..., Result]) -> Tool:
         _, given = inspect.signature(function).parameters
         description = re.sub(r"(?<!\n)\n(?!\n)", " ", inspect.getdoc(function) or "").replace("\n\n", "\n")
-        return Tool(function.__name__, description, get_type_hints(function)[given], effect, always_active, needs_chat, function)
+        return Tool(
+            function.__name__, description, get_type_hints(function)[given], effect, always_active, needs_chat, function
+        )
 
     return make
 
@@ -67,7 +71,9 @@ def find(name: str) -> Tool:
     """Imports that tool alone, which keeps a single command quick."""
     wanted = name.strip().lower().replace("-", "_")
     if wanted not in names():
-        raise InputError(f"There is no tool {one_line(name, 60)!r}.{did_you_mean(wanted, names())} The tools are {', '.join(names())}.")
+        raise InputError(
+            f"There is no tool {one_line(name, 60)!r}.{did_you_mean(wanted, names())} The tools are {', '.join(names())}."
+        )
     return getattr(importlib.import_module(f"dragoman.tools.library.{wanted}"), wanted)
 
 

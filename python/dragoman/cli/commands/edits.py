@@ -59,7 +59,9 @@ def apply(call: Call, ids: Ids = None, every: All = False, as_json: Json = False
     def unprotected() -> list[int]:
         taken, left = review.apply_all_ids(call.workspace)
         if left:
-            tell(f"Left pending, since they replace a given name or comment: {' '.join(map(str, left))}. Apply them by id.")
+            tell(
+                f"Left pending, since they replace a given name or comment: {' '.join(map(str, left))}. Apply them by id."
+            )
         return taken
 
     return _decided(lambda: review.apply(call.workspace, chosen_ids(ids, every, unprotected), call.task), as_json)
@@ -75,7 +77,9 @@ def reject(
     as_json: Json = False,
 ) -> list[Any]:
     """Turn edits down."""
-    return _shown(review.reject(call.workspace, chosen_ids(ids, every, _ids_with(call, "pending")), reason, call.task), as_json)
+    return _shown(
+        review.reject(call.workspace, chosen_ids(ids, every, _ids_with(call, "pending")), reason, call.task), as_json
+    )
 
 
 @command.command()

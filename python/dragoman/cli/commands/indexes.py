@@ -33,7 +33,9 @@ def list_indexes(call: Call) -> Any:
 
 @command.command()
 @on_program
-def show(call: Call, name: Name, csv: Annotated[Path | None, Option(help="Write the rows to this file.")] = None) -> Any:
+def show(
+    call: Call, name: Name, csv: Annotated[Path | None, Option(help="Write the rows to this file.")] = None
+) -> Any:
     """An index's rows."""
     rows = _manage(call, "show", name=name)["rows"]
     if csv:

@@ -9,7 +9,7 @@ from dragoman.tools.call import Call
 
 
 @on_program
-def command(call: Call, bnql: Annotated[str, Argument(help="Such as \"/import/called-by::function\".")]) -> list[Any]:
+def command(call: Call, bnql: Annotated[str, Argument(help='Such as "/import/called-by::function".')]) -> list[Any]:
     """Run a BNQL query and print every row."""
     found = run_query(call.workspace, bnql, call.task)
     for note in call.workspace.notes() + found.notes + ([] if found.rows else ["No rows."]):

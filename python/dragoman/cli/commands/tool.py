@@ -13,7 +13,9 @@ from dragoman.tools.call import Call
 def command(
     call: Call,
     name: Annotated[str, Argument(help=", ".join(registry.names()))],
-    arguments: Annotated[str, Argument(metavar="JSON", help="The tool's arguments, or - to read them from stdin.")] = "{}",
+    arguments: Annotated[
+        str, Argument(metavar="JSON", help="The tool's arguments, or - to read them from stdin.")
+    ] = "{}",
 ) -> Any:
     """Call one tool, as the assistant would."""
     return registry.find(name)(call, parse_json(sys.stdin.read() if arguments == "-" else arguments))

@@ -22,7 +22,9 @@ def patched_file(program: Any, spaces: Spaces, patches: list[tuple[int, int]]) -
     if files.isEmpty():
         raise DragomanError("This program keeps no bytes of its file, so there is nothing to export. Import it again.")
     source = files.get(0)
-    original, content = (_read(reader, source.getSize()) for reader in (source.getOriginalBytes, source.getModifiedBytes))
+    original, content = (
+        _read(reader, source.getSize()) for reader in (source.getOriginalBytes, source.getModifiedBytes)
+    )
 
     def file_offset(address: Any) -> int | None:
         found = memory.getAddressSourceInfo(address)

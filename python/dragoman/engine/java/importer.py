@@ -73,7 +73,9 @@ def _load(binary: Path, options: ImportOptions, project: Any, monitor: Any) -> A
                 "address, as in --language ARM:LE:32:Cortex --base 0x8000000. If it is an archive, unpack it first."
             ) from error
         cause = missing_bytes(binary) or f"{error.getMessage() or error}. It may be damaged or cut off."
-        raise InputError(f"{binary} could not be loaded: {cause} Copy it again, or load it raw with --language.") from error
+        raise InputError(
+            f"{binary} could not be loaded: {cause} Copy it again, or load it raw with --language."
+        ) from error
     program = loaded.getDomainObject()
     try:
         _prepare(program, binary, options)
@@ -138,7 +140,9 @@ def _rebase(program: Any, base: int) -> None:
         else:
             program.setImageBase(address, True)
     except JavaException as error:
-        raise InputError(f"The program does not fit at {base:#x}: {error.getMessage()}. Choose another base.") from error
+        raise InputError(
+            f"The program does not fit at {base:#x}: {error.getMessage()}. Choose another base."
+        ) from error
 
 
 def _mark_raw_start(program: Any) -> None:

@@ -84,7 +84,9 @@ class OpenProgram:
             try:
                 if not self.read_only:
                     try:
-                        return file.getDomainObject(self._consumer, location.managed or location.upgrade, False, monitor)
+                        return file.getDomainObject(
+                            self._consumer, location.managed or location.upgrade, False, monitor
+                        )
                     except VersionException:
                         self.read_only = (
                             "The program was saved by an older Ghidra, which could not open it after a save here. "

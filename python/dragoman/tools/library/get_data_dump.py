@@ -31,11 +31,19 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
     sql = "SELECT source, kind FROM refs WHERE target = :start UNION SELECT address, 'data' FROM pointers WHERE target = :start"
     references = facts.rows(sql, span)
     lists = {
-        "data": [{"address": shown(at), "name": facts.name_at(at), "type": kind, "value": text} for at, kind, text in items],
+        "data": [
+            {"address": shown(at), "name": facts.name_at(at), "type": kind, "value": text} for at, kind, text in items
+        ],
         "pointers": [{"address": shown(at), "target": shown(to), "is": _describe(facts, to)} for at, to in pointers],
-        "referenced_from": [{"address": shown(at), "kind": kind, "in": _describe(facts, at)} for at, kind in references],
+        "referenced_from": [
+            {"address": shown(at), "kind": kind, "in": _describe(facts, at)} for at, kind in references
+        ],
     }
-    notes = [f"Only the first {_MOST_ROWS} rows of {name} are listed." for name, rows in lists.items() if len(rows) > _MOST_ROWS]
+    notes = [
+        f"Only the first {_MOST_ROWS} rows of {name} are listed."
+        for name, rows in lists.items()
+        if len(rows) > _MOST_ROWS
+    ]
     if len(data) < given.window_size:
         notes.append(f"Only {len(data)} bytes here have a value in the file; the rest are unmapped or set at run time.")
     lines = [
@@ -44,7 +52,11 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
         for line in [data[at : at + _LINE]]
     ]
     head = {"address": shown(start), "section": section and section["name"], "length": len(data)}
-    return head | {name: rows[:_MOST_ROWS] for name, rows in lists.items() if rows} | {"dump": "\n".join(lines), "notes": notes}
+    return (
+        head
+        | {name: rows[:_MOST_ROWS] for name, rows in lists.items() if rows}
+        | {"dump": "\n".join(lines), "notes": notes}
+    )
 
 
 def _describe(facts: Facts, address: int) -> str:

@@ -47,7 +47,9 @@ def get_function(call: Call, given: GetFunction) -> Result:
             notes.append(f"It did not decompile ({one_line(details.error, 200)}), so this is its disassembly.")
         elif given.view == "c":
             del result["signature"]  # the code has a better one
-        result["code"] = details.code if given.view == "c" and not details.error else _disassembly(facts, function, details)
+        result["code"] = (
+            details.code if given.view == "c" and not details.error else _disassembly(facts, function, details)
+        )
     return result | {"notes": notes}
 
 
@@ -84,5 +86,7 @@ def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> 
     format_address, lines = facts.addresses.format, []
     for address, length, text in details.instructions:
         remark = f"  ; {', '.join(remarks[address])}" if address in remarks else ""
-        lines.append(f"{format_address(address)} {facts.read(address, length).hex()}  {re.sub('0x0+(?=[0-9a-f])', '0x', text)}{remark}")
+        lines.append(
+            f"{format_address(address)} {facts.read(address, length).hex()}  {re.sub('0x0+(?=[0-9a-f])', '0x', text)}{remark}"
+        )
     return "\n".join(lines)

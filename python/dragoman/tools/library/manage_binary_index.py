@@ -33,7 +33,9 @@ def manage_binary_index(call: Call, given: ManageBinaryIndex) -> Result:
         notes = indexes.refresh(workspace, store.get(given.name), call.task)
         return {"name": given.name, "size": store.get(given.name).size, "notes": notes}
     by_hand = [indexes.entry_for_target(workspace, target, given.metadata) for target in given.targets]
-    found, notes = indexes.entries_for_query(workspace, given.query, given.metadata, call.task) if given.query else ([], [])
+    found, notes = (
+        indexes.entries_for_query(workspace, given.query, given.metadata, call.task) if given.query else ([], [])
+    )
     if given.action == "add":
         _add(call, given, by_hand, found)
     elif not (given.targets or given.query):

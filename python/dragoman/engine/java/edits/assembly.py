@@ -71,7 +71,9 @@ def _operand_word(bench: Bench, processor: str, word: str) -> str:
         return register.getName()
     if processor == "x86" and plain in {*_X86_SIZES, "ptr", "short", "near"}:
         return plain
-    symbols = [symbol for symbol in bench.program.getSymbolTable().getSymbols(word) if symbol.getAddress().isMemoryAddress()]
+    symbols = [
+        symbol for symbol in bench.program.getSymbolTable().getSymbols(word) if symbol.getAddress().isMemoryAddress()
+    ]
     in_code = [symbol for symbol in symbols if bench.flat.getInstructionAt(symbol.getAddress())]
     choices = in_code or symbols
     return hex(choices[0].getAddress().getUnsignedOffset() % (1 << 64)) if len(choices) == 1 else word

@@ -70,7 +70,9 @@ def check_name(name: str) -> None:
     try:
         SymbolUtilities.validateName(name)
     except InvalidInputException as error:
-        raise InputError(f"{name!r} is not a valid name. Use letters, digits and underscores, with no spaces.") from error
+        raise InputError(
+            f"{name!r} is not a valid name. Use letters, digits and underscores, with no spaces."
+        ) from error
 
 
 def flag_if_supplied(plan: Plan) -> Plan:

@@ -82,7 +82,9 @@ def _extent(bench: Bench, slot: State) -> Any:
     while first is not None and first.isInDelaySlot():
         first = first.getPrevious()
     extent = AddressSet()
-    for instruction in bench.program.getListing().getInstructions(start if first is None else first.getMinAddress(), True):
+    for instruction in bench.program.getListing().getInstructions(
+        start if first is None else first.getMinAddress(), True
+    ):
         if instruction.getMinAddress().compareTo(end) > 0 and not instruction.isInDelaySlot():
             break
         extent.add(instruction.getMinAddress(), instruction.getMaxAddress())
@@ -111,7 +113,10 @@ def write(bench: Bench, slot: State, state: State) -> None:
         code.add(bench.address(start), bench.address(end))
     context = bench.program.getProgramContext()
     spans = [(span.getMinAddress(), span.getMaxAddress()) for span in code]
-    modes = [context.getDisassemblyContext(start) if context.getBaseContextRegister().getBitLength() else None for start, _ in spans]
+    modes = [
+        context.getDisassemblyContext(start) if context.getBaseContextRegister().getBitLength() else None
+        for start, _ in spans
+    ]
     for start, end in spans:
         listing.clearCodeUnits(start, end, False)
     bench.flat.setBytes(bench.address(slot["at"]), bytes.fromhex(state["bytes"]))
