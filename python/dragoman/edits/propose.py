@@ -5,7 +5,7 @@ from typing import Any
 
 from dragoman.edits import log
 from dragoman.edits.requests import parse_request
-from dragoman.engine.records import Plan, State
+from dragoman.engine.edit_records import Plan, State
 from dragoman.errors import InputError
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from dragoman.engine.records import State
+from dragoman.engine.edit_records import State
 from dragoman.errors import InputError
 from dragoman.facts.file import Facts
 from dragoman.facts.targets import resolve, resolve_function

@@ -1,7 +1,7 @@
 """The analyst's decisions. Nothing that a model can call leads here."""
 
 from dragoman.edits import log
-from dragoman.engine.records import Outcome, Step
+from dragoman.engine.edit_records import Outcome, Step
 from dragoman.errors import DragomanError, InputError
 from dragoman.store.base import now
 from dragoman.store.edits import LoggedEdit

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dragoman.database import Database
-from dragoman.engine.records import Plan, State
+from dragoman.engine.edit_records import Plan, State
 from dragoman.store.base import now
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import jpype
 
+from dragoman.engine.edit_records import PatchedFile
 from dragoman.engine.java.spaces import Spaces
-from dragoman.engine.records import PatchedFile
 from dragoman.errors import DragomanError
 
 

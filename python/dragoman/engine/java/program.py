@@ -9,13 +9,7 @@ from dragoman.engine.java import analysis, functions, snapshot
 from dragoman.engine.java.changes import ChangeTracker
 from dragoman.engine.java.session import Session
 from dragoman.engine.java.spaces import Spaces
-from dragoman.engine.records import (
-    Changes,
-    FunctionDetails,
-    FunctionFlow,
-    Snapshot,
-    Span,
-)
+from dragoman.engine.records import Changes, FunctionDetails, FunctionFlow, Snapshot, Span
 from dragoman.errors import DragomanError
 from dragoman.task import Task
 

@@ -6,10 +6,10 @@ from ghidra.program.flatapi import FlatProgramAPI
 from ghidra.program.model.symbol import SourceType, SymbolUtilities
 from ghidra.util.exception import InvalidInputException
 
+from dragoman.engine.edit_records import Plan, State
 from dragoman.engine.java import compat
 from dragoman.engine.java.decompiler import Decompilers
 from dragoman.engine.java.spaces import Spaces
-from dragoman.engine.records import Plan, State
 from dragoman.errors import InputError
 from dragoman.task import Task
 

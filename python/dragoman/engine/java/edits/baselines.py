@@ -14,10 +14,10 @@ from ghidra.program.model.listing import Function, LocalVariableImpl, ParameterI
 from ghidra.program.model.symbol import SourceType
 from java.util import ArrayList
 
+from dragoman.engine.edit_records import State
 from dragoman.engine.java import marks
 from dragoman.engine.java.edits.base import Bench, source_type
 from dragoman.engine.java.snapshot import source_name
-from dragoman.engine.records import State
 
 
 def _describe(variable: Any) -> State:

@@ -3,11 +3,11 @@
 from ghidra.util.exception import UsrException
 from java.lang import Exception as JavaException
 
+from dragoman.engine.edit_records import Outcome, Plan, Refusal, State, Step
 from dragoman.engine.java import marks
 from dragoman.engine.java.application import transaction
 from dragoman.engine.java.edits import comments, names, patches, variables
 from dragoman.engine.java.edits.base import Bench, Kind
-from dragoman.engine.records import Outcome, Plan, Refusal, State, Step
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.task import Task
 

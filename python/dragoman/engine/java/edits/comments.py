@@ -1,8 +1,8 @@
 """One of the five comments at an address."""
 
+from dragoman.engine.edit_records import Plan, State
 from dragoman.engine.java.compat import COMMENT_TYPES
 from dragoman.engine.java.edits.base import Bench
-from dragoman.engine.records import Plan, State
 from dragoman.errors import InputError
 
 

@@ -2,11 +2,12 @@
 
 from ghidra.app.plugin.assembler import Assemblers
 
+from dragoman.engine.edit_records import Outcome, PatchedFile, Plan, State, Step
 from dragoman.engine.java import analysis, exporter
 from dragoman.engine.java.edits import batch
 from dragoman.engine.java.edits.base import Bench
 from dragoman.engine.java.session import Session
-from dragoman.engine.records import Outcome, PatchedFile, Plan, Span, State, Step
+from dragoman.engine.records import Span
 from dragoman.task import Task
 
 

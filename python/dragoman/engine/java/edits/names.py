@@ -4,9 +4,9 @@ from typing import Any
 
 from ghidra.program.model.symbol import SourceType, SymbolType, SymbolUtilities
 
+from dragoman.engine.edit_records import Plan, State
 from dragoman.engine.java.edits.base import ASSISTANT, Bench, check_name, flag_if_supplied, source_type
 from dragoman.engine.java.snapshot import source_name
-from dragoman.engine.records import Plan, State
 from dragoman.errors import InputError
 
 

@@ -10,10 +10,10 @@ from ghidra.program.model.symbol import RefTypeFactory, SourceType
 from ghidra.util.task import TaskMonitor
 from java.lang import Exception as JavaException
 
+from dragoman.engine.edit_records import Plan, State
 from dragoman.engine.java.edits.assembly import assemble
 from dragoman.engine.java.edits.base import Bench, source_type
 from dragoman.engine.java.snapshot import source_name
-from dragoman.engine.records import Plan, State
 from dragoman.errors import InputError
 
 _SHOWN_BYTES = 256

@@ -9,11 +9,11 @@ from typing import Any
 from ghidra.program.model.pcode import DynamicEntry, HighFunctionDBUtil
 from ghidra.program.model.symbol import SourceType
 
+from dragoman.engine.edit_records import Plan, State
 from dragoman.engine.java import compat
 from dragoman.engine.java.edits import baselines
 from dragoman.engine.java.edits.base import ASSISTANT, Bench, check_name, flag_if_supplied, source_type
 from dragoman.engine.java.snapshot import source_name
-from dragoman.engine.records import Plan, State
 from dragoman.errors import InputError
 from dragoman.text import did_you_mean
 
