@@ -1,0 +1,3 @@
+# Opens the Dragoman window in this tool.
+# @category Dragoman
+# @runtime PyGhidra
