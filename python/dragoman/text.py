@@ -32,3 +32,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def as_markdown(text: str) -> str:
+    """One line that Markdown shows as it is."""
+    return re.sub(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]", r"\\\g<0>", one_line(text))
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that its text cannot close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{visible(text)}\n{fence}"

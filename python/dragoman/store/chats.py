@@ -2,11 +2,15 @@
 
 import json
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from dragoman.database import Database
 from dragoman.errors import InputError
 from dragoman.store.base import now
+from dragoman.text import one_line
+
+_LONGEST_TITLE = 80
 
 
 @dataclass
@@ -17,6 +21,7 @@ class Chat:
     created: str
     updated: str
     deleted: str | None
+    parent: int | None = None
 
 
 @dataclass
@@ -31,6 +36,10 @@ class StoredMessage:
     data: dict[str, Any] = field(default_factory=dict)
 
 
+def _title(text: str) -> str:
+    return one_line(" ".join(text.split()), _LONGEST_TITLE)
+
+
 def _message(record: dict[str, Any]) -> StoredMessage:
     return StoredMessage(**record | {"data": json.loads(record["data"])})
 
@@ -39,9 +48,9 @@ class Chats:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, title: str = "") -> int:
-        sql = "INSERT INTO chats (title, created, updated) VALUES (?, ?, ?)"
-        return self._database.execute(sql, (title, now(), now())).lastrowid or 0
+    def create(self, title: str = "", parent: int | None = None) -> int:
+        sql = "INSERT INTO chats (title, created, updated, parent) VALUES (?, ?, ?, ?)"
+        return self._database.execute(sql, (_title(title), now(), now(), parent)).lastrowid or 0
 
     def all(self, *, deleted: bool = False) -> list[Chat]:
         """The most recently used first."""
@@ -55,7 +64,7 @@ class Chats:
         return Chat(**records[0])
 
     def rename(self, chat: int, title: str) -> None:
-        self._database.execute("UPDATE chats SET title = ? WHERE id = ?", (title, self.get(chat).id))
+        self._database.execute("UPDATE chats SET title = ? WHERE id = ?", (_title(title), self.get(chat).id))
 
     def set_deleted(self, chat: int, deleted: bool) -> None:
         self._database.execute(
@@ -76,6 +85,9 @@ class Chats:
 
     def set_head(self, chat: int, message: int | None) -> None:
         self._database.execute("UPDATE chats SET head = ?, updated = ? WHERE id = ?", (message, now(), chat))
+
+    def rewrite(self, message: int, text: str) -> None:
+        self._database.execute("UPDATE messages SET text = ? WHERE id = ?", (text, message))
 
     def annotate(self, message: int, **data: Any) -> None:
         with self._database.transaction():
@@ -104,3 +116,38 @@ class Chats:
             messages.append(by_id[current])
             current = by_id[current].parent
         return messages[::-1]
+
+    def alternatives(self, chat: int) -> dict[int, list[int]]:
+        """For each message that was edited or retried: all its versions, oldest first."""
+        sql = "SELECT json_group_array(id) FROM messages WHERE chat = ? GROUP BY parent HAVING count(*) > 1"
+        groups = [sorted(json.loads(group)) for group in self._database.column(sql, (chat,))]
+        return {message: group for group in groups for message in group}
+
+    def show_branch_of(self, message: int) -> None:
+        """Put on show the newest branch that holds this message, unless the one on show does."""
+        with self._database.transaction():
+            chat = self.message(message).chat
+            if all(shown.id != message for shown in self.branch(chat)):
+                below = {message}
+                for child, parent in self._database.rows("SELECT id, parent FROM messages WHERE chat = ?", (chat,)):
+                    if parent in below:
+                        below.add(child)
+                self.set_head(chat, max(below))
+
+    def search(self, text: str, limit: int = 200) -> list[StoredMessage]:
+        """What people and the model wrote, in any chat and branch, that has every word. The newest first."""
+        words = text.casefold().split()
+        sql = """SELECT m.id, m.text FROM messages AS m JOIN chats ON chats.id = chat
+                 WHERE role != 'tool' AND deleted IS NULL ORDER BY m.id DESC"""
+        found = (key for key, body in self._database.rows(sql) if all(word in body.casefold() for word in words))
+        return [self.message(key) for key in islice(found, limit if words else 0)]
+
+    def last_long_result(self, chat: int | None) -> int | None:
+        sql = """SELECT id FROM messages WHERE role = 'tool' AND chat = coalesce(?, chat)
+                 AND json_extract(data, '$.name') != 'search_extended_tool_output'
+                 ORDER BY length(text) > 1000 DESC, id DESC LIMIT 1"""
+        return self._database.value(sql, (chat,))
+
+    def with_feedback(self) -> list[StoredMessage]:
+        sql = "SELECT * FROM messages WHERE json_extract(data, '$.feedback') IS NOT NULL ORDER BY id"
+        return [_message(record) for record in self._database.records(sql)]

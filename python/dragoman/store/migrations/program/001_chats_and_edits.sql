@@ -3,16 +3,18 @@
 CREATE TABLE preferences (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- A chat's messages form a tree, and `head` is the last message of the branch on show.
+-- A sub-investigation has a `parent`.
 CREATE TABLE chats (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     title TEXT NOT NULL DEFAULT '',
     head INTEGER,
     created TEXT NOT NULL,
     updated TEXT NOT NULL,
-    deleted TEXT
+    deleted TEXT,
+    parent INTEGER REFERENCES chats (id)
 );
 
--- `role` is user, note, assistant or tool. `data` is JSON.
+-- `role` is user, note, assistant, tool or conclusion. `data` is JSON.
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     chat INTEGER NOT NULL REFERENCES chats (id),
