@@ -1,0 +1,1 @@
+"""Serves the tools to other programs: MCP, the window's loopback endpoint, and REST."""

@@ -1,0 +1,48 @@
+"""What an MCP server has done where the program is open. Each job takes a `Call` and plain data."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dragoman.edits import log
+from dragoman.errors import DragomanError, InputError
+from dragoman.tools import registry
+from dragoman.tools.call import Call
+from dragoman.workspace.base import Workspace
+
+
+def check_shareable(workspace: Workspace) -> None:
+    """A server cannot see where its client's model runs, so it takes it to be remote."""
+    if workspace.store.preference("local_only", False):
+        raise DragomanError(
+            "This program is marked local-only, and Dragoman cannot tell where this client's model runs. Tell the "
+            "user, who can start `dragoman mcp --local-model` if the model is on this machine, or lift the mark."
+        )
+
+
+def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
+    tool = registry.find(name)
+    if tool.needs_chat:
+        raise InputError(f"{tool.name} works only in Dragoman's own chat. Reach other tools with call_tool.")
+    result = tool(call, arguments)
+    if not call.proposals:
+        return {"result": result, "proposals": []}
+    return {"result": result, "proposals": _edit_rows(call, call.proposals), "name": call.workspace.facts.about["name"]}
+
+
+def _edit_rows(call: Call, ids: list[int]) -> list[log.EditRow]:
+    return log.rows(call.workspace, log.find(call.workspace, ids))
+
+
+def _decide(call: Call, ids: list[int], apply: bool) -> dict[str, Any]:
+    from dragoman.edits import review
+
+    try:
+        if apply:
+            return {"rows": review.apply(call.workspace, ids, call.task)}
+        return {"rows": review.reject(call.workspace, ids, "Declined in the MCP client.", call.task)}
+    except DragomanError as error:
+        call.task.check()
+        return {"rows": _edit_rows(call, ids), "refusal": str(error)}
+
+
+JOBS: dict[str, Callable[..., Any]] = {"open": lambda call: None, "tool": _tool, "decide": _decide}

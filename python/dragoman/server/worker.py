@@ -1,0 +1,119 @@
+"""The child process that has one program open for an MCP server. Ghidra runs here, so a crash ends only this."""
+
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import BinaryIO
+
+from dragoman.engine.projects import ImportOptions, ProgramLocation, locate
+from dragoman.server import jobs, wire
+from dragoman.server.wire import Message
+from dragoman.task import Task
+from dragoman.tools.call import Call
+from dragoman.workspace.base import Workspace
+from dragoman.workspace.headless import HeadlessWorkspace
+from dragoman.workspace.ownership import Turns
+
+_MOST_JOBS_AT_ONCE = 8
+_SECONDS_TO_STOP = 20
+
+
+class Program:
+    """The workspace for a path. When the file there changes, as after a build, it is the new file's."""
+
+    def __init__(self, opening: Message) -> None:
+        self._opening = opening
+        self._turns = Turns()
+        self._workspace: HeadlessWorkspace | None = None
+        self._file: tuple[int, ...] | None = None
+
+    def _locate(self) -> ProgramLocation:
+        found = locate(self._opening["program"], ImportOptions(**self._opening.get("options", {})))
+        return replace(found, **self._opening.get("location", {}))
+
+    def _file_state(self) -> tuple[int, ...] | None:
+        with suppress(OSError, ValueError):
+            state = os.stat(self._opening["program"])  # noqa: PTH116 - on the path of every call
+            return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+        return None
+
+    def workspace(self, task: Task) -> Workspace:
+        with self._turns.taken(task) as shared:
+            state = self._file_state()
+            if self._workspace is None or state != self._file:
+                location = self._locate()
+                if self._workspace is None or location != self._workspace.location:
+                    self.close()
+                    self._workspace = HeadlessWorkspace(location, shared)
+                self._file = state
+            return self._workspace
+
+    def close(self) -> None:
+        workspace, self._workspace = self._workspace, None
+        if workspace:
+            workspace.close()
+
+
+class Worker:
+    def __init__(self, opening: Message, output: BinaryIO) -> None:
+        self._program = Program(opening)
+        self._local_model = opening["local_model"]
+        self._output = output
+        self._writing = threading.Lock()
+        self._tasks: dict[int, Task] = {}
+        self._threads = ThreadPoolExecutor(_MOST_JOBS_AT_ONCE, "job")
+
+    def _write(self, line: bytes) -> None:
+        with self._writing, suppress(OSError):  # the server has gone, and this process is about to
+            self._output.write(line)
+            self._output.flush()
+
+    def take(self, message: Message) -> None:
+        if "cancel" in message:
+            if task := self._tasks.get(message["cancel"]):
+                task.cancel()
+            return
+        number = message["id"]
+        task = self._tasks[number] = wire.reporting_to(
+            lambda report: self._write(wire.encoded(report | {"id": number}))
+        )
+        self._threads.submit(self._answer, message, task)
+
+    def _answer(self, message: Message, task: Task) -> None:
+        self._write(wire.answer(lambda: self._run(message, task), id=message["id"]))
+        del self._tasks[message["id"]]
+
+    def _run(self, message: Message, task: Task) -> object:
+        task.check()
+        workspace = self._program.workspace(task)
+        if not self._local_model:
+            jobs.check_shareable(workspace)
+        return jobs.JOBS[message["job"]](Call(workspace, task, message["author"]), **message["arguments"])
+
+    def stop(self) -> None:
+        for task in list(self._tasks.values()):
+            task.cancel()
+        self._threads.shutdown()
+        self._program.close()
+
+
+def main() -> None:
+    # Whatever Ghidra or a library reads or prints must miss the pipes.
+    requests, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    worker = Worker(json.loads(requests.readline()), output)
+    for line in requests:
+        worker.take(json.loads(line))
+    threading.Timer(_SECONDS_TO_STOP, os._exit, [1]).start()
+    worker.stop()
+    sys.stderr.flush()
+    os._exit(0)  # Ghidra's idle threads would delay an ordinary exit
+
+
+if __name__ == "__main__":
+    main()
