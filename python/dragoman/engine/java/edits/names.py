@@ -20,7 +20,7 @@ def plan(bench: Bench, request: State) -> Plan:
     if address.isExternalAddress():
         raise InputError(f"{symbol.getName()} is an import, and its name is how it is linked. Comment on it instead.")
     check_name(name)
-    if SymbolUtilities.isDynamicSymbolPattern(name, bench.program.getAddressFactory()):
+    if SymbolUtilities.isReservedDynamicLabelName(name, bench.program.getAddressFactory()):
         raise InputError(f"{name} looks like a name that Ghidra generates. Choose one that says what the thing is.")
     if symbol is not None and symbol.getName() == name:
         raise InputError(f"{bench.shown(address)} is already named {name}.")
@@ -29,7 +29,7 @@ def plan(bench: Bench, request: State) -> Plan:
     old = "" if symbol is None else symbol.getName()
     after = {"name": name, "_source": ASSISTANT}
     planned = Plan("name", slot, read(bench, slot), after, slot["at"], f"Rename {noun}", old, name)
-    for other in bench.program.getSymbolTable().getGlobalSymbols(name)[:1]:
+    for other in list(bench.program.getSymbolTable().getGlobalSymbols(name))[:1]:
         planned.warnings.append(f"{bench.shown(other.getAddress())} has this name too.")
     return flag_if_supplied(planned)
 
