@@ -48,6 +48,13 @@ def _find(bench: Bench, slot: State) -> tuple[Any, Any]:
     raise InputError(f"{function.getName()} no longer has this variable.")
 
 
+def _stored(symbol: Any) -> Any:
+    function = symbol.getHighFunction().getFunction()
+    if symbol.isParameter():
+        return function.getParameter(symbol.getCategoryIndex())
+    return next((known for known in function.getLocalVariables() if known.getName() == symbol.getName()), None)
+
+
 def plan(bench: Bench, request: State) -> Plan:
     function, old, name = bench.function(request["target"]), request["variable"], request["value"]
     symbols = {symbol.getName(): symbol for symbol in _symbols(bench, function)}
@@ -65,7 +72,7 @@ def plan(bench: Bench, request: State) -> Plan:
 
 def read(bench: Bench, slot: State) -> State:
     _, symbol = _find(bench, slot)
-    stored = HighFunctionDBUtil.getFunctionVariable(symbol)
+    stored = _stored(symbol)
     if stored is None or stored.getSource() == SourceType.DEFAULT or stored.getName() != symbol.getName():
         return {"name": None}
     return {"name": stored.getName(), "_source": source_name(stored.getSource())}
@@ -74,7 +81,7 @@ def read(bench: Bench, slot: State) -> State:
 def write(bench: Bench, slot: State, state: State) -> None:
     function, symbol = _find(bench, slot)
     source = SourceType.DEFAULT if state["name"] is None else source_type(state["_source"])
-    stored = HighFunctionDBUtil.getFunctionVariable(symbol)
+    stored = _stored(symbol)
     if symbol.isParameter():
         if _parameters_differ(function, symbol.getHighFunction()):
             with baselines.committing_parameters(bench, function):
