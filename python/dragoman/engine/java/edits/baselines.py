@@ -26,7 +26,7 @@ def _describe(variable: Any) -> State:
         "name": None if is_default else variable.getName(),
         "source": source_name(variable.getSource()),
         "type": int(variable.getProgram().getDataTypeManager().getResolvedID(variable.getDataType())),
-        "storage": variable.getVariableStorage().getSerializationString(),
+        "storage": VariableStorage.getSerializationString(variable.getVariableStorage().getVarnodes()),
         "first_use": int(variable.getFirstUseOffset()),
         "comment": variable.getComment(),
     }
