@@ -1,102 +1,84 @@
 """Works out calls, globals, uses and pointers from the references and memory."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterable
-
 from dragoman.engine.records import Row
-from dragoman.facts import dispatch
+from dragoman.facts import dispatch, undefined
 from dragoman.facts.file import Facts
+from dragoman.facts.intervals import Intervals
 
-_TEXT = re.compile(rb"([\t\n\r\x20-\x7e]{2,})\0")
-_LONGEST_UNDEFINED_TEXT = 1024
 _CALL_KINDS = {"call": "direct", "jump": "tail", "computed-call": "indirect"}
 # The loader's own tables point at every function, which says nothing about any of them.
 _IS_METADATA = """(name GLOB '.rel[a.o]*' OR name GLOB '.dyn*' OR name GLOB '.eh_frame*' OR name GLOB '.ARM.ex*'
-                   OR name GLOB '.gnu.*' OR name IN ('.pdata', '.xdata', 'Headers', '.hash'))"""
-
-
-class Intervals:
-    """Finds which of some disjoint spans holds an address."""
-
-    def __init__(self, rows: Iterable[Row]) -> None:
-        """Each row starts with the span's first and last address."""
-        self._rows = sorted(rows, key=lambda row: row[0])
-        self._starts = [row[0] for row in self._rows]
-
-    def find(self, address: int) -> Row | None:
-        index = bisect_right(self._starts, address) - 1
-        return self._rows[index] if index >= 0 and address <= self._rows[index][1] else None
+    OR name GLOB '.gnu.*' OR name IN ('.pdata', '.xdata', 'Headers', '.hash', '__LINKEDIT', '__unwind_info', '__eh_frame'))"""
+_IS_HEADER = (
+    "type GLOB 'Elf[36][24]_*' OR type GLOB 'IMAGE_*' OR type GLOB '*_command' OR type IN ('section', 'mach_header')"
+)
+_IS_LINKAGE = "name GLOB '.got*' OR name GLOB '__*symbol_ptr' OR name IN ('__got', '__auth_got', '.idata', '.toc')"
 
 
 def rebuild(facts: Facts) -> None:
     for table in ("call_sites", "globals", "uses", "pointers"):
         facts.execute(f"DELETE FROM {table}")
     final = dict(facts.rows("SELECT address, coalesce(thunk, address) FROM functions"))
+    imports = set(facts.column("SELECT address FROM symbols WHERE kind = 'import'"))
     bodies = Intervals(facts.rows("SELECT address, end, function FROM ranges"))
-    calls, mentions, data_pointers = [], [], {}
-    for source, target, kind in facts.rows("SELECT source, target, kind FROM refs"):
-        body = bodies.find(source)
-        if body is None:
-            if kind == "data":
-                data_pointers[source] = target
-        elif kind in _CALL_KINDS:
-            if target in final and final[body[2]] == body[2] and (kind != "jump" or target != body[2]):
-                calls.append((source, body[2], final[target], _CALL_KINDS[kind]))
-        elif kind != "flow":
-            mentions.append((body[2], target, source, kind))
-    facts.insert("call_sites", dict.fromkeys(calls))
+    calls, mentions, typed_pointers = _sort_references(facts, bodies, final, imports)
+    facts.insert("call_sites", calls)
 
-    loaded = Intervals(facts.rows("SELECT address, end FROM sections WHERE loaded"))
-    defined = [row for row in facts.rows("SELECT * FROM data") if loaded.find(row[0])]
     ordinary = Intervals(facts.rows(f"SELECT address, end FROM sections WHERE loaded AND NOT {_IS_METADATA}"))
-    words = _pointer_words(facts) | {at: target for at, target in data_pointers.items() if ordinary.find(at)}
-    known = Intervals(defined)
-
-    def is_undefined_data(address: int) -> bool:
-        return bool(loaded.find(address)) and not known.find(address) and not bodies.find(address)
-
-    in_code = {mention[1] for mention in mentions}
-    undefined = _undefined(facts, sorted(filter(is_undefined_data, in_code | set(words.values()))), in_code, defined)
-    facts.insert("globals", defined + undefined)
-    items = Intervals(defined + undefined)
+    headers = Intervals(facts.rows(f"SELECT address, end FROM data WHERE {_IS_HEADER}"))
+    words = _pointer_words(facts) | typed_pointers
+    words = {at: to for at, to in words.items() if ordinary.find(at) and not headers.find(at) and not bodies.find(at)}
+    taken = {target for _, target, _, kind in mentions if kind == "data"} | set(words.values())
+    rows = undefined.all_globals(facts, bodies, {mention[1] for mention in mentions}, taken)
+    facts.insert("globals", rows)
+    items = Intervals(rows)
 
     def item_at(address: int) -> int | None:
         item = items.find(address)
-        return final.get(address, item[0] if item else None)
+        return final.get(address, item[0] if item else address if address in imports else None)
 
-    pointers = {
-        at: item for at, target in words.items() if not bodies.find(at) and (item := item_at(target)) is not None
-    }
+    pointers = {at: item for at, target in words.items() if (item := item_at(target)) is not None}
     facts.insert("pointers", ((at, target, (items.find(at) or (at,))[0]) for at, target in pointers.items()))
 
-    called = {(call[0], call[2]) for call in calls}
+    linkage = Intervals(facts.rows(f"SELECT address, end FROM sections WHERE {_IS_LINKAGE}"))
+    constant = Intervals(facts.rows("SELECT address, end FROM sections WHERE permissions NOT LIKE '%w%'"))
+    slots = {at for at, to in pointers.items() if linkage.find(at) or (to in imports and constant.find(at))}
+    through_slot = {site for _, target, site, _ in mentions if target in slots}
+    call_sites, callees = {(call[0], call[2]) for call in calls}, {call[1:3] for call in calls}
     uses = []
     for function, target, site, kind in mentions:
         # Position-independent code and literal pools reach a global through a pointer to it.
-        for used, how in ((item_at(target), kind), (pointers.get(target) if kind != "write" else None, "data")):
-            if used is not None and (site, used) not in called and final[function] == function:
+        direct = None if target in slots else item_at(target)
+        for used, how in ((direct, kind), (pointers.get(target) if kind != "write" else None, "data")):
+            if used is None or (site, used) in call_sites or final[function] != function:
+                continue
+            # MIPS loads each callee from the GOT, and reaches other data from the start of a page.
+            if site not in through_slot or not ((function, used) in callees or headers.find(used)):
                 uses.append((function, used, site, "data" if used in final else how))
     facts.insert("uses", dict.fromkeys(uses))
-    dispatch.find_tables(
-        facts, {at: target for at, target in pointers.items() if target in final}, in_code | set(words.values())
-    )
+    function_pointers = {at: target for at, target in pointers.items() if target in final and at not in slots}
+    dispatch.find_tables(facts, function_pointers, words, mentions)
+    facts.touch("derived")
 
 
-def _undefined(facts: Facts, addresses: list[int], in_code: set[int], defined: list[Row]) -> list[Row]:
-    """Globals for bytes that Ghidra left undefined: strings too short for it, and buffers that code refers to."""
-    starts = sorted(row[0] for row in defined)
-    rows: list[Row] = []
-    for address in addresses:
-        if rows and address <= rows[-1][1]:
-            continue
-        following = bisect_right(starts, address)
-        room = starts[following] - address if following < len(starts) else _LONGEST_UNDEFINED_TEXT
-        if text := _TEXT.match(facts.read(address, min(room, _LONGEST_UNDEFINED_TEXT))):
-            rows.append((address, address + text.end() - 1, "string", None, text[1].decode()))
-        elif address in in_code:
-            rows.append((address, address, "undefined", None, None))
-    return rows
+def _sort_references(
+    facts: Facts, bodies: Intervals, final: dict[int, int], imports: set[int]
+) -> tuple[list[Row], list[Row], dict[int, int]]:
+    """Calls; what else functions mention, as (function, target, site, kind); and pointers in data."""
+    calls, mentions, pointers = {}, [], {}
+    for source, target, kind in facts.execute("SELECT source, target, kind FROM refs"):
+        body = bodies.find(source)
+        if body is None:
+            if kind == "data":
+                pointers[source] = target
+        elif kind in _CALL_KINDS:
+            if target in final and final[body[2]] == body[2] and (kind != "jump" or target != body[2]):
+                # A call through the import table has only one possible target.
+                how = "direct" if kind == "computed-call" and final[target] in imports else _CALL_KINDS[kind]
+                calls[source, final[target]] = source, body[2], final[target], how
+        elif kind != "flow":
+            mentions.append((body[2], target, source, kind))
+    return list(calls.values()), mentions, pointers
 
 
 def _pointer_words(facts: Facts) -> dict[int, int]:

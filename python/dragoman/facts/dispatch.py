@@ -2,48 +2,70 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 
+from dragoman.engine.records import Row
 from dragoman.facts.file import Facts
+from dragoman.facts.intervals import Intervals
 from dragoman.facts.rtti import ClassReader
 
 _WIDEST_GAP_IN_WORDS = 16
 # With more candidates than this, a guess by offset says nothing.
 _MOST_GUESSES = 24
+_LARGEST_FIELD_OFFSET = 0x100
 
 
-def find_tables(facts: Facts, function_pointers: dict[int, int], referenced: set[int]) -> None:
-    """A table starts at an address that something refers to, and runs until the next such address or a long gap."""
-    size, classes = facts.about["pointer_size"], ClassReader(facts)
-    anchors = sorted(referenced)
-    linkage = facts.rows(
-        "SELECT address, end FROM sections WHERE name GLOB '.got*' OR name GLOB '__*symbol_ptr' OR name = '__got'"
-    )
-    imports = set(facts.column("SELECT address FROM functions WHERE library IS NOT NULL"))
+class _Anchors:
+    """The addresses in data that something refers to, at which a table may start."""
+
+    def __init__(self, facts: Facts, words: dict[int, int], mentions: list[Row]) -> None:
+        self._size, self._words = facts.about["pointer_size"], words
+        self.users: dict[int, set[int | None]] = defaultdict(set)  # None stands for data, or a name
+        self._taken = {*words.values(), *facts.column("SELECT address FROM data WHERE end - address >= 8")}
+        for address in self._taken:
+            self.users[address].add(None)
+        for function, target, _, kind in mentions:
+            self.users[target].add(function)
+            if kind == "data":
+                self._taken.add(target)
+        self._sorted = sorted(self.users)
+
+    def start_for(self, slot: int, previous: int | None) -> int | None:
+        """Where the entry with this slot starts, if anything refers to it after the previous slot."""
+        first = slot - _WIDEST_GAP_IN_WORDS * self._size
+        low = bisect_right(self._sorted, first - 1 if previous is None else max(first - 1, previous))
+        between = self._sorted[low : bisect_right(self._sorted, slot)]
+        while len(between) > 1 and between[-1] not in self._taken and between[-2] in self._words:
+            between.pop()  # a read of a later field
+        return between[-1] if between else None
+
+
+def find_tables(facts: Facts, function_pointers: dict[int, int], words: dict[int, int], mentions: list[Row]) -> None:
+    """A table starts at an address that something refers to, and runs until the next such address or a long gap.
+
+    `words` are all pointers in data, and `mentions` what functions refer to, as (function, target, site, kind).
+    """
+    size, classes, anchors = facts.about["pointer_size"], ClassReader(facts), _Anchors(facts, words, mentions)
     tables: dict[int, list[int]] = {}
     owners: dict[int, int | None] = {}
     start = previous = None
     for at in sorted(function_pointers):
-        if any(first <= at <= last for first, last in linkage):
-            continue
         owner = classes.class_of(at) if previous != at - size else None
-        index = bisect_right(anchors, at) - 1
-        near = at - _WIDEST_GAP_IN_WORDS * size
-        anchor = anchors[index] if index >= 0 and anchors[index] >= near else None
+        anchor = anchors.start_for(at, previous)
+        is_far = previous is None or at - previous > _WIDEST_GAP_IN_WORDS * size
         if owner is not None:
             start = at
-        elif anchor is not None and (previous is None or anchor > previous):
+        elif anchor is None:
+            start = at if is_far else start
+        # A loop over a table refers to its first few entries, which does not make each a table.
+        elif is_far or start is None or not anchors.users[anchor] <= anchors.users[start] - {None}:
             start = anchor
             owner = classes.class_of(anchor) if anchor != at else None  # an abstract class starts with empty slots
-        elif start is None or previous is None or previous < near:
-            start = at
+        assert start is not None
         owners.setdefault(start, owner)
         tables.setdefault(start, []).append(at)
         previous = at
-    kept = {
-        start: slots
-        for start, slots in tables.items()
-        if owners[start] or (len(slots) > 1 and not imports.issuperset(map(function_pointers.get, slots)))
-    }
+    kept = {start: slots for start, slots in tables.items() if owners[start] or len(slots) > 1}
     for table in ("tables", "slots", "classes", "bases"):
         facts.execute(f"DELETE FROM {table}")
     facts.insert("tables", ((start, owners[start]) for start in kept))
@@ -53,33 +75,43 @@ def find_tables(facts: Facts, function_pointers: dict[int, int], referenced: set
 
 
 def infer_calls(facts: Facts) -> None:
-    """Add the indirect calls of the decompiled functions to `call_sites`, unless they are there already."""
-    stamp = f"{facts.meta('structure')} {facts.meta('details')}"
+    """Add the likely targets of the decompiled functions' indirect calls to `call_sites`."""
+    stamp = f"{facts.meta('derived')} {facts.meta('details')}"
     if facts.meta("inferred") == stamp:
         return
     with facts.transaction():
-        by_table, by_offset = defaultdict(set), defaultdict(set)
-        table_of = {}
-        for table, offset, function in facts.rows("SELECT owner, offset, function FROM slots"):
-            by_table[table].add(function)
-            by_offset[offset].add(function)
-            table_of[table] = table_of[table + offset] = table
-        rows = []
-        sql = """SELECT function, site, slot, offset FROM indirect_calls AS i
-                 WHERE NOT EXISTS (SELECT 1 FROM calls WHERE site = i.site)"""
-        for function, site, slot, offset in facts.rows(sql):
-            if slot is not None:
-                targets = _stored_in(facts, slot)
-            elif offset in table_of:
-                targets = by_table[table_of[offset]]
-            else:
-                targets = by_offset[offset] if len(by_offset[offset]) <= _MOST_GUESSES else set()
-            rows += [(site, function, target, "inferred") for target in sorted(targets)] or [
-                (site, function, None, "unresolved")
-            ]
         facts.execute("DELETE FROM call_sites WHERE kind IN ('inferred', 'unresolved')")
+        guesser, rows = _Guesser(facts), []
+        for function, site, slot, offset in facts.rows("SELECT function, site, slot, offset FROM indirect_calls"):
+            known = dict(facts.rows("SELECT callee, kind FROM call_sites WHERE site = ?", (site,)))
+            # Ghidra names the target of a loop's first round, which leaves the others to infer.
+            if set(known.values()) <= {"indirect"}:
+                targets = _stored_in(facts, slot) if slot is not None else guesser.targets(function, offset, known)
+                rows += [(site, function, target, "inferred") for target in sorted(targets.difference(known))]
+                rows += [] if targets or known else [(site, function, None, "unresolved")]
         facts.insert("call_sites", dict.fromkeys(rows))
         facts.set_meta("inferred", stamp)
+
+
+class _Guesser:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._functions: dict[int, set[int]] = defaultdict(set)
+        self._at_offset: dict[int | None, set[int]] = defaultdict(set)
+        for table, offset, function in facts.rows("SELECT owner, offset, function FROM slots"):
+            self._functions[table].add(function)
+            self._at_offset[offset].add(function)
+        sql = "SELECT owner, owner + max(offset), class FROM slots JOIN tables ON address = owner GROUP BY owner"
+        self._tables = Intervals(facts.rows(sql))
+
+    def targets(self, function: int, offset: int | None, known: Collection[int]) -> set[int]:
+        """The table that is indexed; or those that the function itself uses; or any table's slot at that offset."""
+        if offset is not None and offset > _LARGEST_FIELD_OFFSET and (table := self._tables.find(offset)):
+            return self._functions[table[0]]
+        used = map(self._tables.find, self._facts.column("SELECT target FROM uses WHERE function = ?", (function,)))
+        if own := [self._functions[table[0]] for table in used if table and table[2] is None]:
+            return set().union(*own)
+        return self._at_offset[offset] if not known and len(self._at_offset[offset]) <= _MOST_GUESSES else set()
 
 
 def _stored_in(facts: Facts, slot: int) -> set[int]:

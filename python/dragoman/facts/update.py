@@ -27,7 +27,10 @@ def widen(facts: Facts, spans: list[Span]) -> list[Span]:
         owner = facts.function_at(start) or facts.function_containing(start) or facts.global_containing(start)
         if owner:
             starts.add(owner.address)
-            starts.update(facts.column("SELECT address FROM functions WHERE thunk = ?", (owner.address,)))
+            sql = (
+                "SELECT address FROM functions WHERE thunk IN (:at, (SELECT thunk FROM functions WHERE address = :at))"
+            )
+            starts.update(facts.column(sql, {"at": owner.address}))
     return sorted({*spans, *((start, start) for start in starts)})
 
 

@@ -5,6 +5,7 @@ from typer import Argument
 
 from dragoman.cli.program import on_program
 from dragoman.inputs import parse_json
+from dragoman.scripts.active import find_tool
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 
@@ -18,4 +19,4 @@ def command(
     ] = "{}",
 ) -> Any:
     """Call one tool, as the assistant would."""
-    return registry.find(name)(call, parse_json(sys.stdin.read() if arguments == "-" else arguments))
+    return find_tool(call.workspace, name)(call, parse_json(sys.stdin.read() if arguments == "-" else arguments))

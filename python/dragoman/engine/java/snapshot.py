@@ -1,12 +1,13 @@
 """Reads a program's structure, whole or within some addresses, as rows."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from ghidra.program.flatapi import FlatProgramAPI
 from ghidra.program.model.data import DataType, StringDataInstance
-from ghidra.program.model.listing import Data
+from ghidra.program.model.listing import Data, Instruction
 from ghidra.program.model.symbol import Reference, RefType, SymbolType
 from ghidra.program.util import GhidraProgramUtilities
 from java.util import ArrayList, Collections
@@ -17,6 +18,9 @@ from dragoman.engine.java.spaces import Spaces
 from dragoman.engine.java.types import type_rows, used_type
 from dragoman.engine.records import MEMORY_CHUNK, Row, Snapshot, Span
 from dragoman.text import visible
+
+_STUB = re.compile(r"_veneer$|^__\w*Thunk_|_from_(arm|thumb)$|[.@]plt|^j_|^thunk_")
+_STUB_SECTION = re.compile(r"plt|stub|^EXTERNAL$", re.I)
 
 
 def about(program: Any, spaces: Spaces) -> dict[str, Any]:
@@ -61,6 +65,19 @@ def source_name(source: Any) -> str:
 def _namespace(symbol: Any) -> str:
     parent = symbol.getParentNamespace()
     return "" if parent is None or parent.isGlobal() or parent.isLibrary() else parent.getName(True)
+
+
+def _stands_for(function: Any) -> Any:
+    """What a linker's stub or a nameless jump leads to. A jump that somebody has named is a function of its own."""
+    target, current = None, function
+    while (following := current.getThunkedFunction(False)) is not None:
+        block = current.getProgram().getMemory().getBlock(current.getEntryPoint())
+        is_alias = current.getName().strip("_.") == following.getName().strip("_.") or _STUB.search(current.getName())
+        is_stub = is_alias or block is None or _STUB_SECTION.search(block.getName())
+        if not is_stub and source_name(current.getSymbol().getSource()) != "default":
+            break
+        target = current = following
+    return target
 
 
 def _reference_kind(kind: Any) -> str:
@@ -114,7 +131,7 @@ class _Reader:
             entry, symbol = self._key(function.getEntryPoint()), function.getSymbol()
             body = self._spaces.spans(function.getBody())
             ranges += [(entry, start, end) for start, end in body]
-            thunked = function.getThunkedFunction(True)
+            thunked = _stands_for(function)
             variables = [function.getReturn(), *function.getAllVariables()]
             types |= {(entry, name) for variable in variables if (name := used_type(variable.getDataType()))}
             rows.append((
@@ -140,8 +157,22 @@ class _Reader:
         numbers = types.numbers("getValue")
         kinds = {number: _reference_kind(types[numbers.index(number)]) for number in set(numbers)}
         sources, targets = (self._spaces.keys(references, getter) for getter in ("getFromAddress", "getToAddress"))
-        rows = zip(sources, targets, map(kinds.get, numbers), strict=True)
+        rows = list(zip(sources, targets, map(kinds.__getitem__, numbers), strict=True))
+        jumps = self._jumps_among({source for source, _, kind in rows if kind.endswith("call")})
+        rows = [(at, to, "jump" if at in jumps and kind.endswith("call") else kind) for at, to, kind in rows]
         return [row for row in dict.fromkeys(rows) if row[0] is not None and row[1] is not None]
+
+    def _jumps_among(self, call_sites: set[int]) -> set[int]:
+        """Analysis gives a tail call the reference of a call, by overriding the flow of its jump."""
+        found = map(self._program.getListing().getInstructionAt, map(self._spaces.address, call_sites - {None}))
+        instructions = Column(ArrayList([instruction for instruction in found if instruction is not None]), Instruction)
+        overrides = instructions.get("getFlowOverride").texts()
+        overridden = [instructions[index] for index, override in enumerate(overrides) if override == "CALL_RETURN"]
+        return {
+            self._key(instruction.getMinAddress())
+            for instruction in overridden
+            if instruction.getPrototype().getFlowType(instruction.getInstructionContext()).isJump()
+        }
 
     def data(self) -> dict[str, list[Row]]:
         items = Column(self._program.getListing().getDefinedData(self._scope, True), Data)
