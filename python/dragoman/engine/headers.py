@@ -1,19 +1,48 @@
-"""Notices a file that is shorter than its own headers say. Ghidra loads what is there without a word."""
+"""Reads a file's first bytes, to say what is wrong with it. Ghidra loads a cut-off file without a word."""
 
 import struct
 from pathlib import Path
 
 _HEADER_BYTES = 1 << 16
+_PACKED_PROGRAM = bytes.fromhex("2e30212634e92c20")
+_ARCHIVES = (
+    b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ\0", b"7z\xbc\xaf", b"BZh", b"\x28\xb5\x2f\xfd", b"Rar!", b"!<arch>\n", b"hsqs",
+    b"MSCF",
+)  # fmt: skip
+
+
+def _head(binary: Path) -> bytes:
+    with binary.open("rb") as file:
+        return file.read(_HEADER_BYTES)
+
+
+def is_packed_program(binary: Path) -> bool:
+    """Whether it is what Ghidra exports as a .gzf file."""
+    return _head(binary)[6:14] == _PACKED_PROGRAM
+
+
+def why_unrecognised(binary: Path) -> str:
+    head = _head(binary)
+    if cut_off := missing_bytes(binary):
+        return f"{binary} could not be loaded: {cut_off} Copy it again, or load it raw with --language."
+    if head.startswith(_ARCHIVES) or head[257:262] == b"ustar":
+        return f"{binary} is an archive. Unpack it and name a binary in it, or run `dragoman scan` on the folder."
+    if head.startswith(b"#!"):
+        return f"{binary} is a script, not a compiled program. Read it as text, or name the binary that it starts."
+    if head.startswith((b"\xca\xfe\xba\xbe\0\0\0", b"\xca\xfe\xba\xbf")):
+        return f"{binary} holds programs for several processors. Take one out, as with `lipo -thin arm64`."
+    return (
+        f"Ghidra does not recognise the format of {binary}. If it is raw firmware, name its processor and address, "
+        "as in --language ARM:LE:32:Cortex --base 0x8000000."
+    )
 
 
 def missing_bytes(binary: Path) -> str:
     """A sentence if an ELF, PE or Mach-O file is cut off, or else nothing."""
     size = binary.stat().st_size
-    with binary.open("rb") as file:
-        head = file.read(_HEADER_BYTES)
     try:
-        needed = max(_extents(head), default=0)
-    except struct.error:
+        needed = max(_extents(_head(binary)), default=0)
+    except (struct.error, OverflowError):
         return f"The file is cut off inside its headers, after {size:,} bytes." if size < _HEADER_BYTES else ""
     return f"The file is cut off: it has {size:,} bytes, and its headers describe {needed:,}." if needed > size else ""
 
@@ -24,13 +53,18 @@ def _extents(head: bytes) -> list[int]:
         wide, order = head[4:5] == b"\2", ">" if head[5:6] == b"\2" else "<"
         table, entry_size, count = struct.unpack_from(order + ("32xQ14xHH" if wide else "28xI10xHH"), head)
         entry = order + ("8xQ16xQ" if wide else "4xI8xI")
-        return [sum(struct.unpack_from(entry, head, table + index * entry_size)) for index in range(count)]
-    if head.startswith(b"MZ"):
+        if not count:  # an object file has sections only
+            table, entry_size, count = struct.unpack_from(order + ("40xQ10xHH" if wide else "32xI10xHH"), head)
+            return [table + entry_size * count]
+        segments = [struct.unpack_from(entry, head, table + index * entry_size) for index in range(count)]
+        return [offset + length for offset, length in segments if length]
+    if head.startswith(b"MZ") and len(head) >= 64:
         (header,) = struct.unpack_from("<60xI", head)
         if head[header : header + 4] != b"PE\0\0":
             return []
         count, optional_size = struct.unpack_from("<6xH12xH", head, header)
-        return [sum(struct.unpack_from("<16xII", head, header + 24 + optional_size + 40 * n)) for n in range(count)]
+        sections = [struct.unpack_from("<16xII", head, header + 24 + optional_size + 40 * n) for n in range(count)]
+        return [offset + length for length, offset in sections if length and offset]
     if head.startswith(b"\xcf\xfa\xed\xfe"):
         (count,), position, ends = struct.unpack_from("<16xI", head), 32, []
         for _ in range(min(count, _HEADER_BYTES // 8)):

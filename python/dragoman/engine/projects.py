@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+import time
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,10 @@ from dragoman.text import did_you_mean
 PROJECT_NAME = "Dragoman"
 MANIFEST = "manifest.json"
 LARGEST_BINARY = 4 << 30
+STAGING_SUFFIX = "-importing"
+WINDOW_MARKER = "opened-in-a-window"
+_QUICK_TO_HASH = 8 << 20
+_SETTLED_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class SavedProgram(NamedTuple):
     path: str
     file_id: str  # survives a rename and an upgrade; a copy gets a new one
     stamp: str  # changes with each save
+    database: Path  # the folder of its saved versions
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,10 @@ class ProgramLocation:
     def manifest(self) -> dict[str, str]:
         return read_manifest(self.project.parent)
 
+    def is_untouched(self) -> bool:
+        saved = self.saved()
+        return saved is not None and saved.stamp == self.manifest().get("untouched")
+
     def saved(self) -> SavedProgram | None:
         """None until a binary has been imported."""
         if not self.managed:
@@ -63,8 +74,9 @@ class ProgramLocation:
         if not self.project.parent.exists():
             return None
         wanted = self.manifest().get("file_id")
-        for program in saved_programs(self.project):
-            if program.file_id == wanted:
+        programs = saved_programs(self.project)
+        for program in programs:
+            if program.file_id == wanted or (not wanted and len(programs) == 1):
                 return program
         raise InputError(
             f"The project in {self.project.parent} no longer holds this program. "
@@ -77,27 +89,50 @@ def short_hash(text: str, length: int = 16) -> str:
 
 
 def read_manifest(folder: Path) -> dict[str, str]:
-    manifest = folder / MANIFEST
-    return json.loads(manifest.read_text("utf-8")) if manifest.exists() else {}
+    try:
+        return json.loads((folder / MANIFEST).read_text("utf-8"))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def update_manifest(folder: Path, **values: str) -> None:
+    """`untouched` is the save stamp at which the program holds only what import and analysis made."""
+    from dragoman.files import replacing
+
+    with replacing(folder / MANIFEST) as staged:
+        staged.write_text(json.dumps(read_manifest(folder) | values), "utf-8")
+
+
+def projects_folder() -> Path:
+    return paths.private_folder(paths.home() / "projects")
 
 
 def locate(argument: str, options: ImportOptions | None = None) -> ProgramLocation:
     """`argument` is a binary, a .gzf file, `project.gpr` or `project.gpr:/path/in/project`."""
     options = options or ImportOptions()
-    own = re.fullmatch(r"(.+?\.gpr)(?::(.*))?", argument, re.I | re.S)
+    if not argument.strip() or "\0" in argument:
+        raise InputError("No program was named. Name a binary, a .gzf file or project.gpr:/program.")
+    own = re.fullmatch(r"(.+?)\.(?:gpr|rep[/\\]?)(?::(.*))?", argument, re.I | re.S)
+    if own and ".gpr" not in argument.lower() and not _path(own[1] + ".gpr").is_file():
+        own = None  # a binary whose name happens to end so
     if own:
-        project = Path(own[1]).expanduser().resolve()
+        project = _path(own[1] + ".gpr").resolve()
         if not (project.is_file() and project.with_suffix(".rep").is_dir()):
             raise InputError(f"There is no Ghidra project at {project}. It needs the .gpr file and its .rep folder.")
         if options != ImportOptions():
             raise InputError("Loader and analyser options apply when a binary is imported, not to a project.")
         return ProgramLocation(project, _find_program(project, own[2] or "").path)
-    binary = Path(argument).expanduser().absolute()
-    folder = paths.private_folder(paths.home() / "projects") / (_digest(binary)[:32] + options.suffix())
-    made_by = read_manifest(folder).get("ghidra", "")
-    if embedded_is_forced() and version_numbers(made_by) > version_numbers(EMBEDDED_VERSION):
-        folder = sibling_for(folder, EMBEDDED_VERSION)
+    binary = _path(argument)
+    folder = projects_folder() / (project_key(binary) + options.suffix())
+    if embedded_is_forced():
+        older, made_by = sibling_for(folder, EMBEDDED_VERSION), read_manifest(folder).get("ghidra", "")
+        if older.exists() or version_numbers(made_by) > version_numbers(EMBEDDED_VERSION):
+            folder = older
     return ProgramLocation(folder.resolve() / f"{PROJECT_NAME}.gpr", binary=binary, options=options)
+
+
+def _path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111 - Path's raises for a name such as ~old.bin
 
 
 def sibling_for(folder: Path, ghidra_version: str) -> Path:
@@ -105,7 +140,8 @@ def sibling_for(folder: Path, ghidra_version: str) -> Path:
     return folder.with_name(f"{folder.name}-ghidra-{ghidra_version}")
 
 
-def _digest(binary: Path) -> str:
+def project_key(binary: Path) -> str:
+    """The start of the file's SHA-256."""
     if binary.is_dir():
         raise InputError(f"{binary} is a folder. Name a binary in it, a .gzf file or project.gpr:/program.")
     if not binary.is_file():
@@ -117,10 +153,24 @@ def _digest(binary: Path) -> str:
     if size > LARGEST_BINARY:
         raise InputError(f"{binary} is over the limit of {LARGEST_BINARY >> 30} GiB. Extract the part you need.")
     try:
-        with binary.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        file = binary.open("rb")
     except OSError as error:
         raise InputError(f"{binary} cannot be read: {error.strerror}. Check its permissions.") from error
+    with file:
+        return _digest(file)[:32]
+
+
+def _digest(file: BufferedReader) -> str:
+    """Hashing a large file would be most of a warm command's time, so that is done once for each state of it."""
+    state = os.fstat(file.fileno())
+    # Every write moves the change time, which no program can set. Windows has none, and a fresh one is too coarse.
+    if state.st_size < _QUICK_TO_HASH or os.name == "nt" or time.time() - state.st_ctime < _SETTLED_SECONDS:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    identity = repr((file.name, state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+    note = paths.private_folder(paths.home() / "digests") / short_hash(identity, 32)
+    if not note.exists() or len(digest := note.read_text("ascii")) != 64:
+        note.write_text(digest := hashlib.file_digest(file, "sha256").hexdigest(), "ascii")
+    return digest
 
 
 def _find_program(project: Path, path: str) -> SavedProgram:
@@ -145,14 +195,18 @@ def saved_programs(project: Path) -> list[SavedProgram]:
         if state.get("CONTENT_TYPE") == "Program":
             path = f"{state['PARENT'].rstrip('/')}/{state['NAME']}"
             file_id = state.get("FILE_ID") or short_hash(f"{project}:{path}")
-            programs.append(SavedProgram(path, file_id, _stamp(properties.with_name(f"~{properties.stem}.db"))))
+            database = properties.with_name(f"~{properties.stem}.db")
+            programs.append(SavedProgram(path, file_id, _stamp(database), database))
     return programs
 
 
 def _stamp(database: Path) -> str:
     """Each save writes db.N.gbf with the next N and a new id in its header."""
-    versions = {int(file.name.split(".")[1]): file for file in database.glob("db.*.gbf")}
-    if not versions:
-        return ""
-    with versions[max(versions)].open("rb") as newest:
-        return f"{max(versions)}:{newest.read(16)[8:].hex()}"
+    while versions := {int(file.name.split(".")[1]): file for file in database.glob("db.[0-9]*.gbf")}:
+        try:
+            with versions[max(versions)].open("rb") as newest:
+                return f"{max(versions)}:{newest.read(16)[8:].hex()}"
+        except FileNotFoundError:  # a save has just replaced it
+            if versions[max(versions)].is_symlink():
+                break
+    return ""

@@ -1,14 +1,13 @@
 """Chooses the engine and starts it, once for the process."""
 
-import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman import paths
-from dragoman.engine import download, installs, shim
+from dragoman.engine import download, installs
 from dragoman.engine.installs import Install, Jdk
-from dragoman.errors import Cancelled, DragomanError
+from dragoman.errors import DragomanError
 from dragoman.task import Task
 
 if TYPE_CHECKING:
@@ -17,13 +16,6 @@ if TYPE_CHECKING:
 UPGRADE_ADVICE = (
     "For Ghidra 12, install a JDK 21 and run `dragoman setup --download-ghidra`, or set GHIDRA_INSTALL_DIR."
 )
-# The embedded engine has no launch.properties to take these from.
-_EMBEDDED_VM_ARGUMENTS = (
-    "-Dfile.encoding=UTF8", "-Duser.country=US", "-Duser.language=en", "-Dsun.java2d.opengl=false",
-    "-Dawt.useSystemAAFontSettings=on", "-Dlog4j.skipJansi=true",
-    "--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
-    "--add-opens=java.desktop/sun.awt.image=ALL-UNNAMED",
-)  # fmt: skip
 
 _starting = threading.Lock()
 
@@ -39,81 +31,72 @@ def fallback_marker() -> Path:
 
 
 def installed_ghidra(settings: "Settings") -> Install | None:
-    return installs.named_install(settings.ghidra_dir) or next(iter(installs.discover_installs()), None)
+    """The install that the user named, or else the newest that a JDK here can run. Downloads nothing."""
+    if named := installs.named_install(settings.ghidra_dir):
+        return named
+    found = installs.discover_installs()
+    return next((one for one in found if installs.find_jdk(one.oldest_java, settings.java_home, one)), None)
 
 
-def choose(settings: "Settings", task: Task) -> Runtime:
+def choose(settings: "Settings", task: Task, *, window: bool = False) -> Runtime:
     install = None if installs.embedded_is_forced() else installed_ghidra(settings) or _download(settings, task)
-    oldest_java = install.oldest_java if install else download.EMBEDDED_OLDEST_JAVA
-    jdk = installs.find_jdk(oldest_java, settings.java_home)
-    if not jdk:
-        version = install.version if install else installs.EMBEDDED_VERSION
-        raise DragomanError(
-            f"Ghidra {version} needs a JDK {oldest_java} or newer, and none was found. Install one, or set JAVA_HOME."
-        )
+    jdk = jdk_for(install or download.embedded_install(), settings, window=window)
+    if install and "caches" in str(install.path).lower():
+        raise DragomanError(f"Ghidra cannot run from {install.path}, as the path has `caches` in it. Move it.")
     return Runtime(install or download.fetch_embedded(task), jdk)
+
+
+def jdk_for(install: Install, settings: "Settings", *, window: bool = False) -> Jdk:
+    if jdk := installs.find_jdk(install.oldest_java, settings.java_home, install, window):
+        return jdk
+    if headless := installs.find_jdk(install.oldest_java, settings.java_home, install):
+        raise DragomanError(
+            f"The JDK in {headless.home} cannot draw windows. Install the package without `-headless` in its name."
+        )
+    raise DragomanError(
+        f"Ghidra {install.version} needs a JDK {install.oldest_java} or newer, and none was found. "
+        "Install one, or set JAVA_HOME."
+    )
 
 
 def _download(settings: "Settings", task: Task) -> Install | None:
     if not installs.find_jdk(download.RELEASE.oldest_java, settings.java_home):
         reason = f"Ghidra 12 needs a JDK {download.RELEASE.oldest_java}, and none was found."
+        jdk_for(download.embedded_install(), settings)  # with no JDK at all, that is the only thing to say
     elif fallback_marker().exists():
         reason = "No Ghidra 12 is installed."
     else:
         try:
-            return download.fetch_release(task, download.RELEASE)
-        except Cancelled:
-            raise
-        except DragomanError as error:
+            return download.fetch_release(task)
+        except download.Unreachable as error:
             fallback_marker().touch()
             reason = str(error)
     task.notice(f"{reason} Using the embedded engine, Ghidra {installs.EMBEDDED_VERSION}. {UPGRADE_ADVICE}")
     return None
 
 
-def start(task: Task, *, window: bool = False, install_extension: bool = False) -> None:
-    """Start the JVM and initialise Ghidra, unless this process is Ghidra already."""
+def start(task: Task, *, window: bool = False, install_extension: bool = False, brief: bool = False) -> None:
+    """Start the JVM and initialise Ghidra, unless this process is Ghidra already.
+
+    `brief` promises that no analysis is planned, which allows a quicker start.
+    """
     import jpype
 
     with _starting:
         if jpype.isJVMStarted():
             return
+        from dragoman.engine import launch
         from dragoman.settings import load_settings
 
-        runtime = choose(load_settings(), task)
-        task.progress(f"Starting Ghidra {runtime.install.version}")
-        vm_arguments = [] if window else ["-Djava.awt.headless=true", "-Xrs"]  # -Xrs leaves Ctrl+C to Python
-        if runtime.install.embedded:
-            layout = _start_embedded(runtime, vm_arguments, window)
-        else:
-            layout = _start_installed(runtime, vm_arguments, window or install_extension)
-        from dragoman.engine.java import application
+        install, jdk = choose(load_settings(), task, window=window)
+        task.progress(f"Starting Ghidra {install.version}")
+        try:
+            layout = launch.start(install, jdk, window=window, with_shim=window or install_extension, brief=brief)
+            from dragoman.engine.java import application
 
-        application.initialize(layout, window)
-
-
-def _start_embedded(runtime: Runtime, vm_arguments: list[str], with_shim: bool) -> Any:
-    import jpype
-    import jpype.imports
-
-    class_path = [runtime.install.path, *([shim.compiled(runtime.install.path, runtime.jdk)] if with_shim else [])]
-    os.environ["JAVA_HOME"] = str(runtime.jdk.home)
-    jpype.startJVM(*_EMBEDDED_VM_ARGUMENTS, *vm_arguments, classpath=class_path, convertStrings=True, interrupt=False)
-    jpype.imports.registerDomain("ghidra")
-    from dragoman.engine.java import compat
-
-    return compat.embedded_layout(paths.private_folder(paths.home() / "embedded-engine"))
-
-
-def _start_installed(runtime: Runtime, vm_arguments: list[str], with_shim: bool) -> Any:
-    from pyghidra.launcher import DeferredPyGhidraLauncher
-
-    launcher = DeferredPyGhidraLauncher(install_dir=runtime.install.path)
-    launcher.java_home = runtime.jdk.home
-    launcher.add_vmargs(*vm_arguments)
-    if with_shim:
-        shim.queue_install(launcher)
-    launcher.start(interrupt=False)
-    if with_shim:
-        shim.finish_install(launcher)
-    return launcher._layout
+            application.initialize(layout, window)
+        except (jpype.JException, ImportError, OSError, RuntimeError, ValueError) as error:
+            raise DragomanError(
+                f"Ghidra {install.version} in {install.path} did not start on the JDK in {jdk.home}: {error}. "
+                "Check that the install is whole, or name another with GHIDRA_INSTALL_DIR or JAVA_HOME."
+            ) from error

@@ -1,7 +1,7 @@
 """Runs Ghidra's auto-analysis, within a time limit."""
 
 import threading
-import time
+from time import monotonic
 from typing import Any
 
 from ghidra.app.plugin.core.analysis import AutoAnalysisManager
@@ -17,6 +17,7 @@ from dragoman.task import Task
 from dragoman.text import did_you_mean
 
 _CUT_SHORT = "analysis"
+_WATCH_SECONDS = 0.25
 _BOOLEANS = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(("false", "off", "no", "0"), False)
 
 
@@ -75,14 +76,15 @@ def analyse(program: Any, seconds: int, task: Task) -> None:
 def analyse_with(program: Any, seconds: int, monitor: Any, task: Task) -> None:
     """Analyse everything. When `seconds` run out or the monitor is cancelled, the program gets a note of that."""
     manager = AutoAnalysisManager.getAnalysisManager(program)
-    finished, started = threading.Event(), time.monotonic()
+    finished, started = threading.Event(), monotonic()
 
     def watch() -> None:
-        while not finished.wait(0.25):
+        while not finished.wait(_WATCH_SECONDS):
             task.progress(f"Analysing: {program.getFunctionManager().getFunctionCount():,} functions so far")
-            if seconds and time.monotonic() - started > seconds:
+            if seconds and monotonic() - started > seconds:
                 monitor.cancel()
 
+    task.progress("Analysing")
     threading.Thread(target=watch, name="analysis-watch", daemon=True).start()
     with script_support(), transaction(program, "Auto Analysis"):
         try:
@@ -92,7 +94,7 @@ def analyse_with(program: Any, seconds: int, monitor: Any, task: Task) -> None:
         finally:
             finished.set()
         note = (
-            f"Analysis was cut short after {time.monotonic() - started:.0f} s, so functions and references may be "
+            f"Analysis was cut short after {monotonic() - started:.0f} s, so functions and references may be "
             "missing. Finish it with `dragoman analyze --finish`."
         )
         marks.set_note(program, _CUT_SHORT, note if monitor.isCancelled() else "")

@@ -5,27 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ghidra.app.script import GhidraScriptUtil
-from ghidra.framework import Application, GhidraApplicationConfiguration, HeadlessGhidraApplicationConfiguration
-from ghidra.framework.project import DefaultProjectManager
+from ghidra.framework import Application
 from ghidra.util.exception import CancelledException
 from ghidra.util.task import TaskMonitorAdapter
 from java.io import OutputStream, PrintStream
 from java.lang import System
 
-from dragoman.engine.java import compat
 from dragoman.errors import Cancelled
 from dragoman.task import Task
 
 
 def initialize(layout: Any, window: bool) -> None:
-    if not os.environ.get("DRAGOMAN_DEBUG"):  # stdout is for results, and Ghidra has a log file
-        silence = PrintStream(OutputStream.nullOutputStream())
-        System.setOut(silence)
-        System.setErr(silence)
-    configuration = GhidraApplicationConfiguration() if window else HeadlessGhidraApplicationConfiguration()
-    Application.initializeApplication(layout, configuration)
-    compat.disable_execute_annotation()
+    """Ghidra's other classes are imported after this, since some read its settings or start its log as they load."""
+    if not os.environ.get("DRAGOMAN_DEBUG"):
+        System.setErr(PrintStream(OutputStream.nullOutputStream()))
+    System.setOut(System.err)  # stdout is for results
+    if window:
+        from ghidra.framework import GhidraApplicationConfiguration
+
+        Application.initializeApplication(layout, GhidraApplicationConfiguration())
+        from dragoman.engine.java import compat
+
+        compat.disable_execute_annotation()
+    else:
+        from ghidra.framework import HeadlessGhidraApplicationConfiguration
+
+        configuration = HeadlessGhidraApplicationConfiguration()
+        configuration.setInitializeLogging(False)
+        Application.initializeApplication(layout, configuration)
 
 
 def version() -> str:
@@ -33,6 +40,8 @@ def version() -> str:
 
 
 def new_project_manager() -> Any:
+    from ghidra.framework.project import DefaultProjectManager
+
     constructor = DefaultProjectManager.class_.getDeclaredConstructor()  # protected, and JPype cannot subclass
     constructor.setAccessible(True)
     return constructor.newInstance()
@@ -52,6 +61,8 @@ def monitoring(task: Task) -> Iterator[Any]:
 @contextmanager
 def script_support() -> Iterator[None]:
     """Some analysers look for scripts, and fail without this."""
+    from ghidra.app.script import GhidraScriptUtil
+
     GhidraScriptUtil.acquireBundleHostReference()
     try:
         yield

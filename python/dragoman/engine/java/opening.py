@@ -1,19 +1,18 @@
 """Opens a saved program without a window."""
 
-import json
 import shutil
 from typing import Any
 
 from ghidra.framework.store import LockException
-from ghidra.util import NotOwnerException
+from ghidra.util import NotOwnerException, SystemUtilities
 from ghidra.util.exception import VersionException
 from java.io import IOException
 from java.lang import Object
 
 from dragoman.engine.installs import version_numbers
-from dragoman.engine.java import application, compat
+from dragoman.engine.java import analysis, application, compat
 from dragoman.engine.java.importer import import_binary, locator
-from dragoman.engine.projects import MANIFEST, ProgramLocation, sibling_for
+from dragoman.engine.projects import WINDOW_MARKER, ProgramLocation, sibling_for, update_manifest
 from dragoman.errors import DragomanError, InputError
 from dragoman.files import replacing
 from dragoman.task import Task
@@ -26,23 +25,31 @@ def prepare_project(location: ProgramLocation, task: Task) -> None:
     folder = location.project.parent
     if not folder.exists():
         import_binary(location, task)
-    manifest = location.manifest()
-    made_by, running = manifest["ghidra"], application.version()
+    running = application.version()
+    made_by = location.manifest().get("ghidra", running)
     if version_numbers(made_by)[:2] > version_numbers(running)[:2]:
         raise DragomanError(
             f"This program's project was saved by Ghidra {made_by}, and Ghidra {running} cannot open it. "
             f"Set GHIDRA_INSTALL_DIR to Ghidra {made_by} or newer."
         )
     if version_numbers(made_by)[:2] < version_numbers(running)[:2]:
-        kept = sibling_for(folder, made_by)
+        _upgrade(location, made_by, running, task)
+    if not SystemUtilities.isInHeadlessMode():
+        (folder / WINDOW_MARKER).touch()
+
+
+def _upgrade(location: ProgramLocation, made_by: str, running: str, task: Task) -> None:
+    folder = location.project.parent
+    kept = sibling_for(folder, made_by)
+    with OpenProgram(location, task) as opened:  # which changes nothing on disk, and shows that nobody else has it
+        if opened.read_only:
+            raise DragomanError(f"The project needs an upgrade to Ghidra {running}. {opened.read_only}")
         if not kept.exists():
             with replacing(kept) as staged:
                 shutil.copytree(folder, staged, ignore=shutil.ignore_patterns("*.lock", "*.lock~"))
         task.notice(f"Upgrading the project to Ghidra {running}. The one for Ghidra {made_by} stays in {kept}.")
-        with OpenProgram(location, task) as opened:
-            opened.save(task)
-        with replacing(folder / MANIFEST) as staged:
-            staged.write_text(json.dumps(manifest | {"ghidra": running}), "utf-8")
+        update_manifest(folder, ghidra=running)  # first, so that after a kill the older Ghidra takes its own copy
+        opened.save(task, is_work=False)
 
 
 class OpenProgram:
@@ -51,8 +58,9 @@ class OpenProgram:
     def __init__(self, location: ProgramLocation, task: Task) -> None:
         self.read_only = ""  # the reason
         self._consumer = Object()
+        self._location = location
         try:
-            self._data = compat.ProjectData(locator(location.project), True, False)
+            self._data = self._own(location)
         except (LockException, NotOwnerException, IOException) as error:
             self.read_only = (
                 "The project is open in a Ghidra window. Do this there, or close the project and try again."
@@ -65,6 +73,16 @@ class OpenProgram:
         except BaseException:
             self._data.close()
             raise
+        self._awaits_analysis = analysis.is_needed(self.program)
+
+    @staticmethod
+    def _own(location: ProgramLocation) -> Any:
+        try:
+            return compat.ProjectData(locator(location.project), True, False)
+        except NotOwnerException:
+            if not location.managed:
+                raise
+            return compat.ProjectData(locator(location.project), True, True)  # a home restored under another name
 
     @staticmethod
     def _view(location: ProgramLocation) -> Any:
@@ -77,6 +95,8 @@ class OpenProgram:
         saved = location.saved()
         assert saved
         file = self._data.getFile(saved.path)
+        if file is None:
+            raise DragomanError(f"Ghidra does not find {saved.path} in {location.project}. Open the project in Ghidra.")
         task.progress(f"Opening {file.getName()}")
         if not self.read_only and (file.isReadOnly() or (file.isVersioned() and not file.isCheckedOut())):
             self.read_only = "The program is read-only. Check it out, or clear its read-only flag, in Ghidra."
@@ -101,16 +121,23 @@ class OpenProgram:
             except IOException as error:
                 raise DragomanError(f"{saved.path} did not open: {error.getMessage()}. Try it in Ghidra.") from error
 
-    def save(self, task: Task) -> None:
+    def save(self, task: Task, *, is_work: bool = True) -> None:
+        """A project with work in it is never pruned. Its first analysis and an upgrade can be done again."""
         if self.read_only:
             raise DragomanError(self.read_only)
-        if self.program.isChanged():
-            task.progress("Saving")
-            try:
-                with application.monitoring(Task()) as monitor:  # a save is never left half done
-                    self.program.save("Dragoman", monitor)
-            except IOException as error:
-                raise DragomanError(f"The program was not saved: {error.getMessage()}. Check the disk.") from error
+        if not self.program.isChanged():
+            return
+        task.progress("Saving")
+        location, was_analysis = self._location, self._awaits_analysis and not analysis.is_needed(self.program)
+        stays_untouched = location.managed and (was_analysis or not is_work) and location.is_untouched()
+        try:
+            with application.monitoring(Task()) as monitor:  # a save is never left half done
+                self.program.save("Dragoman", monitor)
+        except IOException as error:
+            raise DragomanError(f"The program was not saved: {error.getMessage()}. Check the disk.") from error
+        self._awaits_analysis &= not was_analysis
+        if stays_untouched and (saved := location.saved()):
+            update_manifest(location.project.parent, untouched=saved.stamp)
 
     def close(self) -> None:
         self.program.release(self._consumer)

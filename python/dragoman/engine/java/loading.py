@@ -1,0 +1,145 @@
+"""Turns a file into a program with Ghidra's loaders, at the processor and address that the user chose."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from generic.stl import Pair
+from ghidra.app.util.bin import FileByteProvider
+from ghidra.app.util.importer import AutoImporter, LcsHintLoadSpecChooser, LoadSpecChooser, MessageLog
+from ghidra.app.util.opinion import LoaderService
+from ghidra.formats.gfilesystem import FileSystemService
+from ghidra.program.util import DefaultLanguageService
+from java.io import File
+from java.lang import Exception as JavaException
+from java.nio.file import AccessMode
+from java.util import ArrayList
+
+from dragoman.addresses import signed
+from dragoman.engine.projects import ImportOptions
+from dragoman.errors import InputError
+from dragoman.text import did_you_mean
+
+RAW_FORMAT = "Raw Binary"
+_BASE_OPTIONS = {"BinaryLoader": "-loader-baseAddr", "ElfLoader": "-loader-imagebase"}
+_MOST_VECTORS = 496  # of a Cortex-M
+
+
+def load(binary: Path, options: ImportOptions, project: Any, consumer: Any, monitor: Any) -> Any:
+    """Ghidra's `Loaded`, or None when no loader knows the format."""
+    file = File(str(binary))
+    target = _language_and_compiler(options) if options.language else ()
+    chooser = LcsHintLoadSpecChooser(*target) if target else LoadSpecChooser.CHOOSE_THE_FIRST_PREFERRED
+    with closing(FileByteProvider(file, FileSystemService.getInstance().getLocalFSRL(file), AccessMode.READ)) as source:
+        found = chooser.choose(LoaderService.getAllSupportedLoadSpecs(source))
+    if found is None:
+        return None
+    loader, arguments = found.getLoader().getClass(), ArrayList()
+    if options.base is not None:
+        _check_base(found, options.base)
+        if option := _BASE_OPTIONS.get(loader.getSimpleName()):
+            arguments.add(Pair(option, f"{options.base:x}"))
+    run = (
+        AutoImporter.importByUsingSpecificLoaderClassAndLcs if target else AutoImporter.importByUsingSpecificLoaderClass
+    )
+    results = run(file, project, "/", loader, arguments, *target, consumer, MessageLog(), monitor)
+    results.releaseNonPrimary(consumer)
+    return results.getPrimary()
+
+
+def _language_and_compiler(options: ImportOptions) -> tuple[Any, Any]:
+    language = _language(options.language)
+    specs = {str(spec.getCompilerSpecID()).lower(): spec for spec in language.getCompatibleCompilerSpecDescriptions()}
+    if not options.compiler:
+        return language, language.getDefaultCompilerSpec()
+    if options.compiler.lower() not in specs:
+        raise InputError(f"{language.getLanguageID()} has no compiler {options.compiler}. Use: {', '.join(specs)}.")
+    return language, language.getCompilerSpecByID(specs[options.compiler.lower()].getCompilerSpecID())
+
+
+def _language(typed: str) -> Any:
+    service = DefaultLanguageService.getLanguageService()
+    known = {str(found.getLanguageID()): found.getLanguageID() for found in service.getLanguageDescriptions(False)}
+    wanted = typed.strip().lower()
+    for name, identifier in known.items():
+        if name.lower() in (wanted, f"{wanted}:default"):
+            return service.getLanguage(identifier)
+    family = sorted(name for name in known if name.lower().startswith(wanted.split(":")[0]))
+    hint = f" Choose from: {', '.join(family)}" if family else did_you_mean(typed, known)
+    raise InputError(f"Ghidra has no language {typed!r}.{hint or ' An id looks like x86:LE:64:default.'}")
+
+
+def _check_base(load_spec: Any, base: int) -> None:
+    language = load_spec.getLanguageCompilerSpec().getLanguage()
+    space = language.getDefaultSpace()
+    if base >> space.getSize():
+        raise InputError(f"{language.getLanguageID()} has {space.getSize()}-bit addresses. Choose a lower --base.")
+
+
+def place(program: Any, base: int, monitor: Any) -> None:
+    """Move a program whose loader takes no base, and redo its relocations as Ghidra's own Set Image Base does."""
+    from ghidra.app.plugin.core.reloc import RelocationFixupCommand, RelocationFixupHandler
+    from ghidra.util.classfinder import ClassSearcher
+
+    old, new = (
+        program.getImageBase(),
+        program.getAddressFactory().getDefaultAddressSpace().getAddress(signed(base), True),
+    )
+    if old == new or program.getExecutableFormat() == RAW_FORMAT:
+        return
+    try:
+        program.setImageBase(new, True)
+    except JavaException as error:
+        raise InputError(
+            f"The program does not fit at {base:#x}: {error.getMessage()}. Choose another base."
+        ) from error
+    handlers = [one for one in ClassSearcher.getInstances(RelocationFixupHandler) if one.handlesProgram(program)]
+    RelocationFixupCommand(handlers[0] if handlers else None, old, new).applyTo(program, monitor)
+
+
+def prepare_raw(program: Any, size: int) -> str:
+    """Give analysis somewhere to start. Returns a warning, or nothing."""
+    memory, symbols = program.getMemory(), program.getSymbolTable()
+    image = [block for block in memory.getBlocks() if block.getSourceInfos()[0].getFileBytesOffset() >= 0]
+    start, loaded = image[0].getStart(), sum(block.getSize() for block in image)
+    if _is_cortex_m(program) and loaded >= 8 and memory.getInt(start) % 4 == 0 and memory.getInt(start.add(4)) % 2:
+        return _follow_vectors(program, image[0])
+    if not any(block.contains(entry) for entry in symbols.getExternalEntryPointIterator() for block in image):
+        symbols.addExternalEntryPoint(start)
+    if loaded < size:
+        return f"Only {loaded:,} of the file's {size:,} bytes fit in the address space. Check --language and --base."
+    return ""
+
+
+def _is_cortex_m(program: Any) -> bool:
+    language = program.getLanguage()
+    return str(language.getProcessor()) == "ARM" and any(
+        label.getLabel() == "HardFault" for label in language.getDefaultSymbols()
+    )
+
+
+def _follow_vectors(program: Any, image: Any) -> str:
+    """Such an image begins with a stack pointer and its handlers' addresses, not with code."""
+    from ghidra.program.model.data import PointerDataType
+    from ghidra.program.model.symbol import SourceType
+
+    start, symbols = image.getStart(), program.getSymbolTable()
+    names = {label.getAddress().getOffset(): label.getLabel() for label in program.getLanguage().getDefaultSymbols()}
+    end = min(image.getSize() - 3, 4 * _MOST_VECTORS)
+    for offset in range(4, end, 4):
+        slot = start.add(offset)
+        value = program.getMemory().getInt(slot) & 0xFFFFFFFF
+        handler = start.getNewAddress(value & ~1)
+        if offset >= end or (value and not (value & 1 and image.contains(handler))):
+            if offset == 4:
+                return f"The reset vector, {value:#x}, points outside the image. Try --base {value & ~0xFFFF:#x}."
+            if offset >= 4 * 16:  # vendors keep checksums and the like in the reserved slots before that
+                break
+        elif value:
+            end = min(end, handler.subtract(start))
+            if program.getListing().getDefinedDataAt(slot) is None:
+                program.getListing().createData(slot, PointerDataType.dataType)
+            if offset in names and not symbols.isExternalEntryPoint(handler):
+                symbols.createLabel(handler, f"{names[offset]}_Handler", SourceType.ANALYSIS)
+            symbols.addExternalEntryPoint(handler)
+    return ""

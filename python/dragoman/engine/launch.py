@@ -1,0 +1,132 @@
+"""Starts the JVM for a chosen engine, and returns Ghidra's application layout."""
+
+import locale
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from dragoman import paths
+from dragoman.engine import class_archive
+from dragoman.engine.installs import Install, Jdk
+
+# The embedded engine has no launch.properties to take these from.
+_EMBEDDED_VM_ARGUMENTS = (
+    "-Dfile.encoding=UTF8", "-Duser.country=US", "-Duser.language=en", "-Dsun.java2d.opengl=false",
+    "-Dawt.useSystemAAFontSettings=on", "-Dlog4j.skipJansi=true", "--enable-native-access=ALL-UNNAMED",
+    "--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
+    "--add-opens=java.desktop/sun.awt.image=ALL-UNNAMED",
+)  # fmt: skip
+_HEADLESS_VM_ARGUMENTS = (
+    "-Djava.awt.headless=true",
+    "-Xrs",  # leaves Ctrl+C to Python
+    "-Dlog4j2.disable.jmx=true",
+)
+_MODULE_GROUPS = ("Framework", "Configurations", "Features", "Debug", "Processors", "../GPL", "Extensions")
+
+
+def start(install: Install, jdk: Jdk, *, window: bool, with_shim: bool, brief: bool) -> Any:
+    _use_unicode_file_names()
+    os.environ["JAVA_HOME"] = str(jdk.home)
+    own = list(_EMBEDDED_VM_ARGUMENTS) if install.embedded else install.vm_arguments()
+    users = shlex.split(os.environ.get("GHIDRA_JAVA_OPTIONS", ""), posix=os.name != "nt")
+    chosen = " ".join([*own, *users, os.environ.get("JAVA_TOOL_OPTIONS", ""), os.environ.get("_JAVA_OPTIONS", "")])
+    added = [*_tuning(jdk, window, brief, chosen), *users]
+    if install.embedded:
+        return _start_embedded(install, jdk, own + added, with_shim)
+    if with_shim or _needs_ghidras_class_loader(install, chosen):
+        return _start_pyghidra(install, jdk, added, with_shim)
+    own = [argument for argument in own if not argument.startswith("-Djava.system.class.loader")]
+    extensions = [path.parent for path in install.settings_folder().glob("Extensions/*/Module.manifest")]
+    _start_plain(jdk, own + added, _module_jars(install), _jars(extensions))
+    from ghidra import GhidraApplicationLayout
+
+    return GhidraApplicationLayout()
+
+
+def _tuning(jdk: Jdk, window: bool, brief: bool, chosen: str) -> list[str]:
+    arguments = ["-Xshare:auto", "-Xlog:disable", "-XX:+DisplayVMOutputToStderr"]  # the JVM's notes go to stdout
+    if jdk.version >= 23:
+        arguments.append("--sun-misc-unsafe-memory-access=allow")
+    if window:
+        return arguments
+    if not re.search(r"-XX:\+Use\w+GC\b", chosen):  # a second collector would be fatal
+        arguments.append("-XX:+UseParallelGC")  # nobody is watching a pause, and it gets more done
+    if brief:
+        arguments.append("-XX:TieredStopAtLevel=1")  # the optimising compiler repays its cost only in analysis
+    return [*arguments, *_HEADLESS_VM_ARGUMENTS]
+
+
+def _use_unicode_file_names() -> None:
+    """Under the C locale, or one that is not installed, Java cannot open a file with a non-ASCII name."""
+    if sys.platform != "linux":
+        return
+    try:
+        locale.setlocale(locale.LC_ALL, "")  # as the JVM is about to
+        usable = locale.nl_langinfo(locale.CODESET) != "ANSI_X3.4-1968"
+    except locale.Error:
+        usable = False
+    if not usable:
+        os.environ["LC_ALL"] = "C.UTF-8"
+
+
+def _start_plain(jdk: Jdk, vm_arguments: list[str], archived: list[Path], others: list[Path]) -> None:
+    import jpype
+    import jpype.imports
+
+    sharing = class_archive.vm_arguments(jdk, archived, vm_arguments)
+    options = {"convertStrings": True, "interrupt": False, "ignoreUnrecognized": True}
+    jpype.startJVM(*vm_arguments, *sharing, classpath=[*archived, *others], **options)
+    jpype.imports.registerDomain("ghidra")
+
+
+def _start_embedded(install: Install, jdk: Jdk, vm_arguments: list[str], with_shim: bool) -> Any:
+    classes = []
+    if with_shim:
+        from dragoman.engine import shim
+
+        classes.append(shim.compiled(install.path, jdk))
+    _start_plain(jdk, vm_arguments, [install.path], classes)
+    from dragoman.engine.java import compat
+
+    return compat.embedded_layout(paths.private_folder(paths.home() / "embedded-engine"))
+
+
+def _start_pyghidra(install: Install, jdk: Jdk, vm_arguments: list[str], with_shim: bool) -> Any:
+    from pyghidra.launcher import DeferredPyGhidraLauncher
+
+    from dragoman.engine import shim
+
+    launcher = DeferredPyGhidraLauncher(install_dir=install.path)
+    launcher.java_home = jdk.home
+    launcher.add_vmargs(*vm_arguments)
+    if with_shim:
+        shim.queue_install(launcher)
+    launcher.start(interrupt=False)
+    if with_shim:
+        shim.finish_install(launcher)
+    return launcher._layout
+
+
+def _needs_ghidras_class_loader(install: Install, options: str) -> bool:
+    """The JVM keeps no class archive for that loader, so it serves only installs whose class path was customised."""
+    preferences = install.settings_folder() / "preferences"
+    has_plugin_path = preferences.exists() and re.search(rb"(?m)^UserPluginPath=\S", preferences.read_bytes())
+    is_patched = any(file.name != "README.txt" for file in install.path.glob("Ghidra/patch/*"))
+    return bool(has_plugin_path or is_patched or re.search(r"-Dghidra\.(extensions|external)\.", options))
+
+
+def _module_jars(install: Install) -> list[Path]:
+    """In the order of Ghidra's own launcher, which puts last the jars that repeat other libraries."""
+    groups = [(install.path / "Ghidra" / group).resolve() for group in _MODULE_GROUPS]
+    groups += sorted(set((install.path / "Ghidra").iterdir()) - set(groups))
+    manifests = [manifest for group in groups for manifest in sorted(group.glob("*/Module.manifest"))]
+    text = "\n".join(manifest.read_text("latin-1") for manifest in manifests)
+    fat = {Path(name).name for name in re.findall(r"(?m)^FAT JAR: *(\S+)", text)}
+    return sorted(_jars([manifest.parent for manifest in manifests]), key=lambda jar: jar.name in fat)
+
+
+def _jars(modules: list[Path]) -> list[Path]:
+    return [jar for module in modules for jar in sorted(module.glob("lib/*.jar"))]
