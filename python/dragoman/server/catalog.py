@@ -21,7 +21,7 @@ _PROGRAM = {"program": {"type": "string"}}
 
 class CallTool(Input):
     name: str
-    arguments: Any = {}
+    arguments: Any = Field(default_factory=dict)
 
 
 class ReadMore(Input):

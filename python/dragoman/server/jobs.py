@@ -20,7 +20,12 @@ def check_shareable(workspace: Workspace) -> None:
 
 
 def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
-    tool = registry.find(name)
+    if name in registry.names():
+        tool = registry.find(name)
+    else:
+        from dragoman.scripts.active import find_tool
+
+        tool = find_tool(call.workspace, name)
     if tool.needs_chat:
         raise InputError(f"{tool.name} works only in Dragoman's own chat. Reach other tools with call_tool.")
     result = tool(call, arguments)
@@ -45,4 +50,22 @@ def _decide(call: Call, ids: list[int], apply: bool) -> dict[str, Any]:
         return {"rows": _edit_rows(call, ids), "refusal": str(error)}
 
 
-JOBS: dict[str, Callable[..., Any]] = {"open": lambda call: None, "tool": _tool, "decide": _decide}
+def _ghidra(call: Call, request: dict[str, Any], allowed: bool) -> dict[str, Any]:
+    from dragoman.server.ghidra_tool.run import run
+
+    return run(call, request, allowed)
+
+
+def _ghidra_question(call: Call, request: dict[str, Any]) -> str:
+    from dragoman.server.ghidra_tool.run import question
+
+    return question(call, request)
+
+
+JOBS: dict[str, Callable[..., Any]] = {
+    "open": lambda call: None,
+    "tool": _tool,
+    "decide": _decide,
+    "ghidra": _ghidra,
+    "ghidra_question": _ghidra_question,
+}

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from dragoman.errors import DragomanError, InputError
+from dragoman.errors import InputError
 from dragoman.server import wire
 from dragoman.server.wire import Message
 from dragoman.task import Task
@@ -23,6 +23,16 @@ _SECONDS_TO_OBEY = 10  # after a cancellation; then the process is killed
 class Asker(NamedTuple):
     author: str
     task: Task  # for progress; a job is cancelled by cancelling the coroutine that waits for it
+
+
+class Setting(NamedTuple):
+    """What a program's process starts with, beyond the usual."""
+
+    environment: Mapping[str, str]
+    opening: Message
+
+
+_USUAL = Setting({}, {})
 
 
 class Programs(Protocol):
@@ -153,14 +163,12 @@ class Pool:
         return named[0] if len(named) == 1 and not os.path.lexists(path) else path
 
     async def run(self, program: str, job: str, asker: Asker, /, **arguments: Any) -> Any:
-        return await self.run_with({}, program, job, asker, **arguments)
+        return await self.run_with(_USUAL, program, job, asker, **arguments)
 
-    async def run_with(
-        self, environment: Mapping[str, str], program: str, job: str, asker: Asker, /, **arguments: Any
-    ) -> Any:
+    async def run_with(self, setting: Setting, program: str, job: str, asker: Asker, /, **arguments: Any) -> Any:
         path = self.path_of(program)
-        key = repr((path, environment))
-        while not (child := self._child(key, path, environment)):
+        key = repr((path, setting))
+        while not (child := self._child(key, path, setting)):
             asker.task.progress(f"Waiting, since {MOST_OPEN} other programs are busy")
             self._freed.clear()
             await self._freed.wait()
@@ -168,7 +176,7 @@ class Pool:
         self._used[path] = None
         return result
 
-    def _child(self, key: str, path: str, environment: Mapping[str, str]) -> Child | None:
+    def _child(self, key: str, path: str, setting: Setting) -> Child | None:
         child = self._children.pop(key, None)
         if child is None or child.ended:
             if len(self._children) >= MOST_OPEN:
@@ -177,7 +185,9 @@ class Pool:
                     return None
                 self._children.pop(idle).close()
             opening = self._default if self._default and path == self._default["program"] else {"program": path}
-            child = Child(opening | {"local_model": self._local_model}, environment, self._note_idle)
+            child = Child(
+                opening | setting.opening | {"local_model": self._local_model}, setting.environment, self._note_idle
+            )
             self._lives.add(child.life)
             child.life.add_done_callback(self._lives.discard)
         self._children[key] = child
@@ -197,11 +207,8 @@ class Pool:
                     del self._idle_since[child]
             self._children = {key: child for key, child in self._children.items() if not child.ended}
 
-    async def open_default(self) -> None:
-        """The import belongs to no request, so a client that gives up on a slow first call does not undo it."""
-        if self._default:
-            with suppress(DragomanError):  # the first call meets the same error, and has somebody to tell
-                await self.run("", "open", Asker("", Task()))
+    async def open_default(self, setting: Setting = _USUAL) -> None:
+        await self.run_with(setting, "", "open", Asker("", Task()))
 
     async def close(self) -> None:
         self._reaper.cancel()

@@ -4,10 +4,11 @@ A job is answered by any number of `progress` and `notice` messages, and then on
 """
 
 import json
+import os
 import sqlite3
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, BinaryIO
 
 from dragoman.errors import Cancelled, DragomanError, InputError
 from dragoman.task import Task
@@ -17,6 +18,14 @@ Message = dict[str, Any]
 
 LONGEST_LINE = 64 << 20
 _ERRORS = {kind.__name__: kind for kind in (InputError, Cancelled, DragomanError)}
+
+
+def private_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Takes stdin and stdout for the caller alone: whatever Ghidra or a library reads or prints will miss them."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
 
 
 def encoded(message: Message) -> bytes:

@@ -7,8 +7,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import BinaryIO
 
+from dragoman import paths
 from dragoman.engine.projects import ImportOptions, ProgramLocation, locate
 from dragoman.server import jobs, wire
 from dragoman.server.wire import Message
@@ -32,8 +34,14 @@ class Program:
         self._file: tuple[int, ...] | None = None
 
     def _locate(self) -> ProgramLocation:
-        found = locate(self._opening["program"], ImportOptions(**self._opening.get("options", {})))
-        return replace(found, **self._opening.get("location", {}))
+        opening = self._opening
+        found = locate(opening["program"], ImportOptions(**opening.get("options", {})))
+        if found.managed and "projects" in opening:
+            projects = paths.private_folder(Path(opening["projects"])).resolve()
+            found = replace(found, project=projects / found.project.parent.name / found.project.name)
+        seconds = opening.get("analysis_seconds")
+        seconds = opening.get("analysis_limit") if seconds is None else seconds
+        return replace(found, upgrade=opening.get("upgrade", False), analysis_seconds=seconds)
 
     def _file_state(self) -> tuple[int, ...] | None:
         with suppress(OSError, ValueError):
@@ -102,10 +110,7 @@ class Worker:
 
 
 def main() -> None:
-    # Whatever Ghidra or a library reads or prints must miss the pipes.
-    requests, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    requests, output = wire.private_pipes()
     worker = Worker(json.loads(requests.readline()), output)
     for line in requests:
         worker.take(json.loads(line))

@@ -2,15 +2,22 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dragoman import paths
 from dragoman.engine.projects import short_hash
+from dragoman.files import replacing
 from dragoman.task import Task
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.05
+_WANTED_SECONDS = 0.5  # how long a waiter's sign of life counts
+_OPENING = "opening"
+
+
+def _stem(project: Path) -> Path:
+    return paths.private_folder(paths.home() / "locks") / short_hash(str(project))
 
 
 class OwnerLock:
@@ -19,27 +26,67 @@ class OwnerLock:
     def __init__(self, project: Path) -> None:
         from filelock import FileLock
 
-        stem = paths.private_folder(paths.home() / "locks") / short_hash(str(project))
-        self._lock = FileLock(stem.with_suffix(".owner"), thread_local=False)
-        self._wanted = stem.with_suffix(".wanted")
+        self._lock = FileLock(_stem(project).with_suffix(".owner"), thread_local=False)
+        self._wanted = _stem(project).with_suffix(".wanted")
 
-    def acquire(self, task: Task) -> None:
+    def acquire(self, task: Task, needed: Callable[[], bool] = lambda: True) -> bool:
+        """Returns false, without the lock, if it stops being needed during the wait."""
         from filelock import Timeout
 
-        while True:
+        if self.is_wanted():  # whoever has been waiting goes first
+            task.sleep(2 * POLL_SECONDS)
+        while needed():
             try:
                 self._lock.acquire(timeout=0)
-                return
             except Timeout:
                 self._wanted.touch()
                 task.progress("Waiting for another Dragoman command to finish with this program")
-                task.sleep(_POLL_SECONDS)
+                task.sleep(POLL_SECONDS)
+            else:
+                with suppress(OSError):  # the others that wait will ask again
+                    self._wanted.unlink()
+                return True
+        return False
 
     def release(self) -> None:
         self._lock.release()
 
     def is_wanted(self) -> bool:
-        return self._wanted.exists() and time.time() - self._wanted.stat().st_mtime < 5 * _POLL_SECONDS
+        try:
+            return time.time() - self._wanted.stat().st_mtime < _WANTED_SECONDS
+        except OSError:
+            return False
+
+
+class ProjectLock:
+    """Tells whether Ghidra's own lock on a project is a window's or a headless command's, without taking it."""
+
+    def __init__(self, project: Path) -> None:
+        self._lock = project.with_suffix(".lock")
+        self._claim = _stem(project).with_suffix(".headless")
+
+    def _written(self) -> str:
+        try:
+            return str(self._lock.stat().st_mtime_ns)
+        except OSError:
+            return ""
+
+    @contextmanager
+    def claiming(self) -> Iterator[None]:
+        """Around opening the project. A claim outlives a kill, as the lock that it speaks of does."""
+        before, was_a_windows = self._written(), self.is_a_windows()
+        if not was_a_windows:
+            self._claim.write_text(_OPENING, "ascii")
+        try:
+            yield
+        finally:
+            if not was_a_windows or self._written() != before:
+                with replacing(self._claim) as staged:
+                    staged.write_text(self._written(), "ascii")
+
+    def is_a_windows(self) -> bool:
+        written = self._written()
+        return bool(written) and not (self._claim.exists() and self._claim.read_text("ascii") in (written, _OPENING))
 
 
 class Turns:
@@ -52,10 +99,11 @@ class Turns:
     @contextmanager
     def taken(self, task: Task) -> Iterator[Task]:
         """Yields the task to do the work with."""
-        while not self.lock.acquire(timeout=_POLL_SECONDS):
+        shown = None
+        while not self.lock.acquire(timeout=POLL_SECONDS):
             task.check()
-            if doing := self._doing:
-                task.progress(*doing)
+            if (doing := self._doing) and doing is not shown:
+                task.progress(*(shown := doing))
 
         def report(message: str, done: int, total: int) -> None:
             self._doing = message, done, total

@@ -1,0 +1,1 @@
+"""The `ghidra` profile: one tool with the actions, inputs and results of pi-ghidra."""
