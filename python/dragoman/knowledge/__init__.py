@@ -1,0 +1,1 @@
+"""What a reverse engineer knows by heart, as data: library calls, constants, tables, idioms and jargon."""

@@ -1,0 +1,110 @@
+"""Finds literal text or a regular expression in pseudo-C, strings, names and comments."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dragoman.errors import InputError
+from dragoman.facts.file import Facts
+from dragoman.patterns import LONGEST_PATTERN, compile_pattern
+from dragoman.task import Task
+from dragoman.text import one_line
+
+# For each scope: the stamp that it goes stale with, and its rows of type, address and text.
+_SOURCES = {
+    "names": (
+        "structure",
+        """SELECT iif(library IS NULL, 'function', 'import'), address, iif(namespace = '', name, namespace || '::' || name)
+           FROM functions WHERE thunk IS NULL OR source != 'default'
+           UNION SELECT iif(kind = 'import', kind, 'symbol'), address, iif(namespace = '', name, namespace || '::' || name)
+           FROM symbols WHERE kind = 'label' OR address NOT IN (SELECT address FROM functions) ORDER BY 2""",
+    ),
+    "code": ("details", "SELECT 'function', function, text FROM code WHERE text != '' ORDER BY function"),
+    "strings": ("structure", "SELECT 'string', address, text FROM globals WHERE text != '' ORDER BY address"),
+    "comments": ("structure", "SELECT 'comment', address, text FROM comments ORDER BY address"),
+}
+SCOPES = tuple(_SOURCES)
+_AROUND = 70
+_MOST_USERS = 3
+
+
+class _Texts:
+    def __init__(self, rows: list[tuple[str, int, str]]) -> None:
+        self.places = [row[:2] for row in rows]
+        self.texts = [row[2].encode() for row in rows]
+
+    @cached_property
+    def lowered(self) -> list[bytes]:
+        return [_lower(text) for text in self.texts]
+
+
+def _lower(text: bytes) -> bytes:
+    return text.lower() if text.isascii() else text.decode().lower().encode()
+
+
+class Matcher(NamedTuple):
+    select: Callable[[_Texts], Iterable[int]]  # the texts that match, best first
+    locate: Callable[[bytes], int]
+
+
+def literal(text: str) -> Matcher:
+    """In any letter case, though the case that was typed comes first."""
+    if len(text) > LONGEST_PATTERN:
+        raise InputError(f"The text is over the limit of {LONGEST_PATTERN:,} characters. Search for a part of it.")
+    typed = text.replace("\r\n", "\n").encode(errors="replace")
+    lowered = _lower(typed)
+
+    def select(source: _Texts) -> list[int]:
+        found = [index for index, candidate in enumerate(source.lowered) if lowered in candidate]
+        return sorted(found, key=lambda index: (source.lowered[index] != lowered, typed not in source.texts[index]))
+
+    return Matcher(select, lambda found: found.find(typed) if typed in found else _lower(found).find(lowered))
+
+
+def regex(pattern: str) -> Matcher:
+    """`^` and `$` match at each line."""
+    compile_pattern(encoded := pattern.encode(errors="replace"))  # so that an error quotes what was typed
+    search = compile_pattern(b"(?m)" + encoded).search
+    return Matcher(
+        lambda source: [index for index, text in enumerate(source.texts) if search(text)],
+        lambda found: search(found).start(),
+    )
+
+
+def find(facts: Facts, matcher: Matcher, scopes: Iterable[str], limit: int, task: Task) -> tuple[list[Any], int]:
+    """The first rows, and how many there are in all. Something that matches in two ways has one row."""
+    found: dict[tuple[str, int], tuple[str, bytes]] = {}
+    for scope in scopes:
+        task.check()
+        stamp, sql = _SOURCES[scope]
+        source = facts.cached(f"search-{scope}", (stamp,), lambda sql=sql: _Texts(facts.rows(sql)))  # type: ignore[misc]
+        for index in matcher.select(source):
+            found.setdefault(source.places[index], (scope, source.texts[index]))
+    shown = list(found.items())[:limit]
+    return [_row(facts, *place, scope, text, matcher) for place, (scope, text) in shown], len(found)
+
+
+def _row(facts: Facts, kind: str, address: int, scope: str, text: bytes, matcher: Matcher) -> dict[str, Any]:
+    row: dict[str, Any] = {"type": kind, "address": facts.addresses.format(address)}
+    if scope == "names":
+        return row | {"name": text.decode(), "why": "its name matches"}
+    at = matcher.locate(text)
+    if scope == "code":
+        line = text.count(b"\n", 0, at + 1) + (text[at : at + 1] != b"\n")
+        return row | {"name": facts.name_at(address), "why": f"line {line}: {_excerpt(text, at)}", "line": line}
+    if scope == "comments":
+        function = facts.function_containing(address)
+        name = function.qualified if function else facts.name_at(address)
+        return row | {"name": name, "why": f"comment: {_excerpt(text, at)}"}
+    sql = "SELECT DISTINCT name FROM uses JOIN functions ON address = function WHERE target = ? LIMIT ?"
+    users = facts.column(sql, (address, _MOST_USERS + 1))
+    used = f"; used by {', '.join(users[:_MOST_USERS])}{' and more' * (len(users) > _MOST_USERS)}" if users else ""
+    whole = text.decode()
+    where = "the string matches" if len(whole) <= 2 * _AROUND else f"the string has: {_excerpt(text, at)}"
+    return row | {"name": whole[: 2 * _AROUND], "why": one_line(where + used)}
+
+
+def _excerpt(text: bytes, at: int) -> str:
+    start, end = text.rfind(b"\n", 0, at) + 1, (text.find(b"\n", at) + 1 or len(text))
+    first, last = max(start, at - _AROUND), min(end, at + 2 * _AROUND)
+    return "…" * (first > start) + one_line(text[first:last].decode(errors="ignore").strip()) + "…" * (last < end)
