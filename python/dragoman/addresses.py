@@ -95,6 +95,10 @@ class AddressMap:
             raise InputError(f"The address space {name} is no longer in this program.")
         return self.key(index, int(distance, 16) + (0 if index else self.image_base))
 
+    def find_stored(self, stored: str) -> int | None:
+        """None for no address, and for one in a space that has been removed."""
+        return self.from_stored(stored) if self._index(stored.rpartition(":")[0]) is not None else None
+
     def _index(self, name: str) -> int | None:
         names = [space.name for space in self.spaces]
         if name in names:

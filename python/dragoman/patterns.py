@@ -1,5 +1,6 @@
 """Regular expressions from users and models. RE2 matches in linear time, so no pattern can hang a search."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -27,3 +28,9 @@ def compile_pattern(pattern: str | bytes, *, latin1: bool = False) -> Any:
         raise InputError(
             f"Bad regular expression: {cause}. The syntax is RE2's, which has no look-around or back-references."
         ) from None
+
+
+def compile_matcher(pattern: str) -> Callable[[bytes], bool]:
+    """Only whether UTF-8 text holds a match, for tests on many short texts."""
+    search = compile_pattern(pattern.encode("utf-8", "replace")).search
+    return lambda data: search(data) is not None

@@ -8,7 +8,8 @@ from dragoman.facts.intervals import Intervals
 _CALL_KINDS = {"call": "direct", "jump": "tail", "computed-call": "indirect"}
 # The loader's own tables point at every function, which says nothing about any of them.
 _IS_METADATA = """(name GLOB '.rel[a.o]*' OR name GLOB '.dyn*' OR name GLOB '.eh_frame*' OR name GLOB '.ARM.ex*'
-    OR name GLOB '.gnu.*' OR name IN ('.pdata', '.xdata', 'Headers', '.hash', '__LINKEDIT', '__unwind_info', '__eh_frame'))"""
+    OR name GLOB '.gnu.*'
+    OR name IN ('.pdata', '.xdata', 'Headers', '.hash', '__LINKEDIT', '__unwind_info', '__eh_frame'))"""
 _IS_HEADER = (
     "type GLOB 'Elf[36][24]_*' OR type GLOB 'IMAGE_*' OR type GLOB '*_command' OR type IN ('section', 'mach_header')"
 )

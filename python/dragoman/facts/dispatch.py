@@ -46,6 +46,7 @@ def find_tables(facts: Facts, function_pointers: dict[int, int], words: dict[int
     `words` are all pointers in data, and `mentions` what functions refer to, as (function, target, site, kind).
     """
     size, classes, anchors = facts.about["pointer_size"], ClassReader(facts), _Anchors(facts, words, mentions)
+    sections = Intervals(facts.rows("SELECT address, end FROM sections"))
     tables: dict[int, list[int]] = {}
     owners: dict[int, int | None] = {}
     start = previous = None
@@ -53,6 +54,7 @@ def find_tables(facts: Facts, function_pointers: dict[int, int], words: dict[int
         owner = classes.class_of(at) if previous != at - size else None
         anchor = anchors.start_for(at, previous)
         is_far = previous is None or at - previous > _WIDEST_GAP_IN_WORDS * size
+        is_far = is_far or sections.find(at) != sections.find(previous or at)
         if owner is not None:
             start = at
         elif anchor is None:
@@ -81,16 +83,22 @@ def infer_calls(facts: Facts) -> None:
         return
     with facts.transaction():
         facts.execute("DELETE FROM call_sites WHERE kind IN ('inferred', 'unresolved')")
-        guesser, rows = _Guesser(facts), []
-        for function, site, slot, offset in facts.rows("SELECT function, site, slot, offset FROM indirect_calls"):
-            known = dict(facts.rows("SELECT callee, kind FROM call_sites WHERE site = ?", (site,)))
-            # Ghidra names the target of a loop's first round, which leaves the others to infer.
-            if set(known.values()) <= {"indirect"}:
-                targets = _stored_in(facts, slot) if slot is not None else guesser.targets(function, offset, known)
-                rows += [(site, function, target, "inferred") for target in sorted(targets.difference(known))]
-                rows += [] if targets or known else [(site, function, None, "unresolved")]
-        facts.insert("call_sites", dict.fromkeys(rows))
+        facts.insert("call_sites", inferred_calls(facts))
         facts.set_meta("inferred", stamp)
+
+
+def inferred_calls(facts: Facts, only: int | None = None) -> list[Row]:
+    """Rows for `call_sites`, of one decompiled function or of all."""
+    sql, rows = "SELECT function, site, slot, offset FROM indirect_calls", list[Row]()
+    for function, site, slot, offset in facts.rows(sql if only is None else f"{sql} WHERE function = {only}"):
+        known = dict(facts.rows("SELECT callee, kind FROM calls WHERE site = ?", (site,)))
+        # Ghidra names the target of a loop's first round, which leaves the others to infer.
+        if set(known.values()) <= {"indirect"}:
+            guesser = facts.cached("guesser", ("derived",), lambda: _Guesser(facts))
+            targets = _stored_in(facts, slot) if slot is not None else guesser.targets(function, offset, known)
+            rows += [(site, function, target, "inferred") for target in sorted(targets.difference(known))]
+            rows += [] if targets or known else [(site, function, None, "unresolved")]
+    return list(dict.fromkeys(rows))
 
 
 class _Guesser:

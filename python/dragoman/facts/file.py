@@ -76,6 +76,13 @@ class Facts(Database):
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA cache_size = -65536")
 
+    def set_up_once(self, set_up: Callable[[sqlite3.Connection], None]) -> None:
+        """Give this thread's connection its temporary tables and functions."""
+        done = vars(self._local).setdefault("set_up", set())
+        if set_up not in done:
+            set_up(self.connection)
+            done.add(set_up)
+
     def delete(self) -> None:
         self.close()
         for suffix in ("", "-wal", "-shm", ".lock"):
@@ -109,6 +116,12 @@ class Facts(Database):
             return AddressMap([Space(*space) for space in self.about["spaces"]], self.about["image_base"])
 
         return self.cached("addresses", ("about-stamp",), read)
+
+    @property
+    def has_underscores(self) -> bool:
+        """Whether the compiler puts an underscore before each C name, which people leave out."""
+        about = self.about
+        return "Mach-O" in about["format"] or ("(PE)" in about["format"] and about["pointer_size"] == 4)
 
     def function_at(self, address: int) -> Function | None:
         rows = self.rows(f"SELECT {', '.join(Function._fields)} FROM functions WHERE address = ?", (address,))
@@ -152,4 +165,5 @@ class Facts(Database):
 
     def pending(self) -> int:
         """How many functions have no pseudo-C yet."""
-        return self.cached("pending", ("structure", "details"), lambda: len(self.without_details()))
+        sql = f"SELECT count(*) FROM functions WHERE {HAS_CODE} AND address NOT IN (SELECT function FROM code)"
+        return self.cached("pending", ("structure", "details"), lambda: self.value(sql))

@@ -14,7 +14,8 @@ def summary(facts: Facts) -> dict[str, Any]:
 def _summary(facts: Facts) -> dict[str, Any]:
     about, shown = facts.about, facts.addresses.format
     exported = """SELECT address, f.name FROM symbols AS s JOIN functions AS f USING (address)
-                  WHERE exported AND is_primary AND f.thunk IS NULL ORDER BY lower(f.name) NOT IN ('entry', 'main', '_start'), address"""
+                  WHERE exported AND is_primary AND f.thunk IS NULL
+                  ORDER BY ltrim(lower(f.name), '_') NOT IN ('entry', 'main', 'start'), address"""
     entries = facts.rows(exported)
     return {
         **{key: about[key] for key in ("name", "format", "language", "compiler", "sha256", "ghidra")},
@@ -23,7 +24,7 @@ def _summary(facts: Facts) -> dict[str, Any]:
         "imports": facts.value("SELECT count(*) FROM functions WHERE library IS NOT NULL"),
         "exports": len(entries),
         "strings": facts.value("SELECT count(*) FROM globals WHERE text IS NOT NULL"),
-        "libraries": facts.column("SELECT DISTINCT library FROM symbols WHERE library != '<EXTERNAL>' ORDER BY 1"),
+        "libraries": about.get("libraries", []),
         "entry_points": [{"address": shown(address), "name": name} for address, name in entries[:_MOST_ENTRY_POINTS]],
         "analysis_complete": about["analysed"] and "analysis" not in about["notes"],
     }

@@ -38,6 +38,16 @@ def resolve_function(facts: Facts, typed: str) -> Function:
     return function
 
 
+def resolve_item(facts: Facts, typed: str) -> tuple[str, int]:
+    """The kind and the start of the function, import, string or datavar that is named, or that holds the address."""
+    key = resolve(facts, typed)
+    if function := facts.function_at(key) or facts.function_containing(key):
+        return "function" if function.library is None else "import", function.address
+    if item := facts.global_containing(key):
+        return "datavar" if item.text is None else "string", item.address
+    raise InputError(f"No function or global is known at {facts.addresses.format(key)}. Read it with get_data_dump.")
+
+
 def _exists(facts: Facts, key: int) -> bool:
     return abs(key) < 1 << 63 and bool(facts.section_containing(key) or facts.name_at(key))
 
@@ -48,6 +58,8 @@ def _resolve(facts: Facts, text: str) -> int | None:
         return address
     # A name wins over bare hex: "add" and "decade" are likelier functions than addresses.
     if (named := _named(facts, text, "")) is not None:
+        return named
+    if facts.has_underscores and (named := _named(facts, f"_{text}", "")) is not None:
         return named
     if address is not None and _exists(facts, address):
         return address

@@ -5,7 +5,10 @@ import re
 LONGEST = 4096
 
 # Latin, Greek, Cyrillic, Hebrew, Arabic, Thai, punctuation, kana, Han, Hangul and full-width forms.
-_SCRIPTS = "\t\n\r\x1b -~\xa0-\u017f\u0370-\u06ff\u0e00-\u0e7f\u2010-\u2027\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff00-\uff60"
+_SCRIPTS = (
+    "\t\n\r\x1b -~\xa0-\u017f\u0370-\u06ff\u0e00-\u0e7f\u2010-\u2027"
+    "\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff00-\uff60"
+)
 _WIDE_TEXT = re.compile(f"[{_SCRIPTS}]{{3,}}")
 _NARROW_TEXT = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]+")
 _WORD_LIKE = re.compile(r"[^\W\d]|[ .,:/\\%]")

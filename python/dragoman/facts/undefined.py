@@ -6,6 +6,7 @@ from dragoman.engine.records import Row
 from dragoman.facts import texts
 from dragoman.facts.file import Facts
 from dragoman.facts.intervals import Intervals
+from dragoman.facts.memory import Memory
 
 # What Ghidra puts where code reads or writes that many bytes. It may be the start of something longer.
 _PLACEHOLDER = re.compile(r"undefined[1248]")
@@ -17,8 +18,9 @@ _SHORTEST_READ_TEXT = 9
 
 def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[int]) -> list[Row]:
     """`in_code` is what instructions refer to, and `taken` the addresses that code or data holds as a value."""
+    memory = Memory(facts)
     sections = Intervals(facts.rows("SELECT address, end, permissions FROM sections WHERE loaded"))
-    found = {row[0]: _in_utf8(facts, row) for row in facts.rows("SELECT * FROM data") if sections.find(row[0])}
+    found = {row[0]: _in_utf8(memory, row) for row in facts.rows("SELECT * FROM data") if sections.find(row[0])}
     placeholders = {address for address, row in found.items() if _PLACEHOLDER.fullmatch(row[2])}
     solid = Intervals(row for address, row in found.items() if address not in placeholders)
     defined, big_endian = Intervals(found.values()), facts.about["big_endian"]
@@ -28,7 +30,7 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
         if covered is not None and address <= covered:
             found.pop(address, None)
         elif section and not bodies.find(address) and (item is None or address in placeholders):
-            text = texts.text_at(facts.read(address, min(section[1] - address + 1, texts.LONGEST)), big_endian)
+            text = texts.text_at(memory.read(address, min(section[1] - address + 1, texts.LONGEST)), big_endian)
             end = address + text[2] - 1 if text else address
             following = solid.after(address)
             overlapped = following if following and following[0] <= end else None
@@ -42,22 +44,22 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
             elif item is None and (address in in_code or "x" not in section[2]):
                 found[address] = address, address, "undefined", None, None
     items = Intervals(found.values())
-    return [_extended(facts, row, (items, bodies), sections, row[0] in taken) for row in found.values()]
+    return [_extended(memory, row, (items, bodies), sections, row[0] in taken) for row in found.values()]
 
 
-def _in_utf8(facts: Facts, row: Row) -> Row:
+def _in_utf8(memory: Memory, row: Row) -> Row:
     """Ghidra reads a `string` as ASCII unless it is told otherwise."""
-    if row[4] and "\ufffd" in row[4] and (text := texts.text_at(facts.read(row[0], row[1] - row[0] + 1), False)):
+    if row[4] and "\ufffd" in row[4] and (text := texts.text_at(memory.read(row[0], row[1] - row[0] + 1), False)):
         return *row[:4], text[1]
     return row
 
 
-def _extended(facts: Facts, row: Row, neighbours: tuple[Intervals, ...], sections: Intervals, is_taken: bool) -> Row:
+def _extended(memory: Memory, row: Row, neighbours: tuple[Intervals, ...], sections: Intervals, is_taken: bool) -> Row:
     """Undefined bytes have no size, so they run to the next thing that is known."""
     address, own_end, type_name = row[:3]
     if type_name != "undefined" and not _PLACEHOLDER.fullmatch(type_name):
         return row
     following = [after[0] - 1 for spans in neighbours if (after := spans.after(address))]
     end = min([*following, (sections.find(address) or row)[1]])
-    is_table = end - own_end >= _SHORTEST_TABLE and (is_taken or any(facts.read(own_end + 1, _SHORTEST_TABLE)))
+    is_table = end - own_end >= _SHORTEST_TABLE and (is_taken or any(memory.read(own_end + 1, _SHORTEST_TABLE)))
     return (address, end, "undefined", None, None) if type_name == "undefined" or is_table else row

@@ -5,32 +5,19 @@ decompile only the functions that it needs.
 """
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import replace
 
-from dragoman.errors import InputError
-from dragoman.query import names
+from dragoman.query import names, steps
 from dragoman.query.axes import Edge
-from dragoman.query.conditions import Conditions, bare_word, has_path, is_here, is_set
-from dragoman.query.names import ROOT
-from dragoman.query.scratch import Scratch
+from dragoman.query.conditions import Conditions, has_path
+from dragoman.query.names import ROOT, Route
+from dragoman.query.scratch import MOST_ROWS, Scratch
+from dragoman.query.sets import PROGRAM, Items, Sets
 from dragoman.query.tree import Attribute, Call, Combined, Here, Literal, Logic, Move, Node, Path, QueryError, Step
 from dragoman.query.vocabulary import FLOW, TYPES
 
-ORDER = "rank, address IS NULL, address < 0, address, type, id"
-
-# For a predicate on more items than this, one walk back from the path's end beats one walk from each item.
+# For a predicate on more items than this, one walk back from the path's end may beat one walk from each item.
 MANY_ITEMS = 64
-_DEFAULT_MATCHES = 20
-
-
-class Items(NamedTuple):
-    n: int
-    types: frozenset[str]
-    reasons: dict[int, str] | None = None  # why each function matched a search by meaning
-    sorted_by: Node | None = None
-
-
-PROGRAM = Items(0, frozenset([ROOT]))
 
 
 def _conjuncts(predicates: list[Node]) -> list[Node]:
@@ -44,22 +31,28 @@ def _is_position(node: Node) -> bool:
     return isinstance(node, Literal) and isinstance(node.value, int)
 
 
+def _is_rooted(node: Node) -> bool:
+    return (
+        _is_rooted(node.left) and _is_rooted(node.right)
+        if isinstance(node, Combined)
+        else getattr(node, "rooted", False)
+    )
+
+
 class Evaluator:
     def __init__(self, scratch: Scratch) -> None:
-        self._scratch = scratch
-
-    def size(self, items: Items, type_name: str = "") -> int:
-        of_type = f"AND type = '{type_name}'" if type_name else ""
-        return self._scratch.rows(f"SELECT count(*) FROM sets WHERE n = {items.n} {of_type}")[0][0]
-
-    def _new(self, types: Collection[str], like: Items = PROGRAM) -> Items:
-        return like._replace(n=self._scratch.new_set(), types=frozenset(types))
+        self.scratch = scratch
+        self.sets = Sets(scratch)
 
     def evaluate(self, node: Node, context: Items) -> Items:
+        if context.has_origins and _is_rooted(node):
+            return self.sets.for_each_origin(self.evaluate(node, PROGRAM), context)
         if isinstance(node, Combined):
-            return self._combine(node, self.evaluate(node.left, context), self.evaluate(node.right, context))
+            left = self.evaluate(node.left, context)
+            once = node.operator != "union" and _is_rooted(node.right)
+            return self.sets.combine(node.operator, left, self.evaluate(node.right, PROGRAM if once else context))
         if isinstance(node, Call):
-            return self._call(node, context)
+            return steps.call(self, node, context)
         if not isinstance(node, Path):
             advice = "Conditions go in brackets after a type, as in /function[@name == 'main']."
             if isinstance(node, Literal):
@@ -70,251 +63,187 @@ class Evaluator:
             items = self._step(step, items)
         if ROOT in items.types:
             raise QueryError("Name a type, as in /function.", node.at)
-        return self._for_each_origin(items, context) if node.rooted and ROOT not in context.types else items
-
-    def _for_each_origin(self, items: Items, context: Items) -> Items:
-        result = self._new(items.types, items)
-        origins = f"SELECT DISTINCT origin FROM sets WHERE n = {context.n}"
-        self._scratch.add(
-            f"SELECT {result.n}, type, o.origin, id, address, rank FROM ({origins}) AS o, sets WHERE n = {items.n}"
-        )
-        return result
-
-    def _combine(self, node: Combined, left: Items, right: Items) -> Items:
-        result = self._new(left.types | right.types if node.operator == "union" else left.types, left)
-        copy = f"SELECT {result.n}, type, origin, id, address"
-        if node.operator == "union":
-            self._scratch.add(f"{copy}, NULL FROM sets WHERE n IN ({left.n}, {right.n})")
-        else:
-            shared = f"SELECT 1 FROM sets WHERE n = {right.n} AND type = s.type AND origin = s.origin AND id = s.id"
-            test = "NOT EXISTS" if node.operator == "except" else "EXISTS"
-            self._scratch.add(f"{copy}, rank FROM sets AS s WHERE n = {left.n} AND {test} ({shared})")
-        return result
+        return items
 
     def _step(self, step: Step, items: Items) -> Items:
         what, predicates = step.what, _conjuncts(step.predicates)
         if isinstance(what, Move):
-            edges, types = names.route(what, items.types)
-            return self._move(items, edges, types, what.depth, predicates)
+            return self._move(items, self._route(what, items), predicates)
         if isinstance(what, Attribute):
-            raise QueryError(f"Rows come with their attributes. To test one, write [@{what.name} == ...].", what.at)
+            what = Call(what.at, "show", [what])
         return self._filter(items if isinstance(what, Here) else self.evaluate(what, items), predicates)
 
-    def _move(
-        self, items: Items, edges: list[Edge], types: set[str], depth: int | None, predicates: list[Node]
-    ) -> Items:
+    def _route(self, move: Move, items: Items) -> Route:
+        route = names.route(move, items.types)
+        if items.types == {"index"} and move.type == "*":  # whatever they hold, be it fine-grained
+            held = {row[0] for row in self.scratch.rows("SELECT DISTINCT type FROM temp.index_entries")}
+            return names.route(move, items.types, frozenset(held))
+        return route
+
+    def _move(self, items: Items, route: Route, predicates: list[Node], most: int = MOST_ROWS + 1) -> Items:
+        if route.depth != 1 and ROOT not in items.types:
+            return self._filter(self._closure(items, route), predicates)
+        result = self.sets.new(route.types, items.has_origins)
+        result.inferred = route.inferred
+        if "index" in items.types:
+            result.indexes = tuple(row[0] for row in self.scratch.rows(f"SELECT s.id {items.joined('index')}"))
         before_position = next((index for index, node in enumerate(predicates) if _is_position(node)), len(predicates))
-        plain = [node for node in predicates[:before_position] if not has_path(node)]
-        result = self._new(types)
-        if depth != 1 and ROOT not in items.types:
-            return self._filter(self._closure(items, edges, types, depth), predicates)
-        for type_name in sorted(types):
-            conditions = Conditions(self._scratch, type_name, types)
-            where = " AND ".join(map(conditions.test, plain)) or "1"
-            if conditions.needs - {""} and (len(plain) > 1 or ROOT not in items.types):
-                # Narrow first, so that only the remaining functions have to be decompiled.
-                cheap = [node for node in plain if not self._is_costly(node, types)]
-                moved = self._move(items, edges, types, depth, cheap)
-                return self._filter(moved, [node for node in predicates if node not in cheap])
+        early = [node for node in predicates[:before_position] if not has_path(node)]
+        if early and self.scratch.facts.pending():  # narrow first, so that fewer functions have to be decompiled
+            early = [node for node in early if not self._is_costly(node, result)]
+        for type_name in sorted(route.types):
+            conditions = Conditions(self.scratch, type_name, result)
+            where = " AND ".join(map(conditions.test, early)) or "1"
             for what in conditions.needs:
-                self._scratch.need(what)
+                self.scratch.need(what)
             if ROOT in items.types:
                 item = TYPES[type_name]
-                self._scratch.need(item.needs)
+                self.scratch.need(item.needs)
                 columns = f"{result.n}, '{type_name}', 0, {item.id}, {item.attribute('address')}, NULL"
-                self._scratch.add(f"SELECT {columns} FROM {item.table} AS x WHERE {item.where} AND {where}")
-            for edge in edges:
+                select = f"SELECT {columns} FROM {item.table} AS x WHERE {item.where} AND {where}"
+                result.sizes[type_name] = self.scratch.add(select, most)
+            for edge in route.edges:
                 if edge.target == type_name:
                     self._follow(items, edge, result, where)
-        return self._filter(
-            result, [node for index, node in enumerate(predicates) if index >= before_position or node not in plain]
-        )
+        late = [node for node in predicates if not any(node is done for done in early)]
+        return self._filter(result, late) if result.size < most else result
 
-    def _is_costly(self, node: Node, types: set[str]) -> bool:
-        compiled = [Conditions(self._scratch, type_name, types) for type_name in types]
+    def _is_costly(self, node: Node, items: Items) -> bool:
+        compiled = [Conditions(self.scratch, type_name, items) for type_name in items.types]
         for conditions in compiled:
             conditions.test(node)
-        return any(conditions.needs - {""} for conditions in compiled)
+        return any(conditions.needs for conditions in compiled)
 
-    def _owners(self, items: Items, type_name: str) -> str:
-        item = TYPES[type_name]
-        rows = (
-            f"sets AS s CROSS JOIN {item.table} AS x ON {item.id} = s.id WHERE n = {items.n} AND s.type = '{type_name}'"
-        )
-        return f"SELECT {item.owner} FROM {rows}" if item.owner else ""
+    def _prepare(self, items: Items, edge: Edge) -> None:
+        """Have the functions that an edge leads into decompiled, if it takes that."""
+        owners = items.owners(edge.source) if edge.inward else ""
+        if edge.owners:
+            joined = f"sets AS s CROSS JOIN ({edge.owners.sql}) AS edge ON edge.a = s.id"
+            owners = f"SELECT edge.b FROM {joined} WHERE {items.of_type(edge.source)}"
+        self.scratch.need(edge.needs, items.owners(edge.source) if edge.needs_source_only else "")
+        self.scratch.need(TYPES[edge.target].needs, owners)
 
     def _follow(self, items: Items, edge: Edge, result: Items, where: str = "1") -> int:
-        if edge.source not in items.types or not self._scratch.rows(
-            f"SELECT 1 FROM sets WHERE n = {items.n} AND type = '{edge.source}' LIMIT 1"
-        ):
+        if not items.sizes[edge.source]:
             return 0
+        self._prepare(items, edge)
         item = TYPES[edge.target]
-        self._scratch.need(edge.needs)
-        self._scratch.need(item.needs, self._owners(items, edge.source) if edge.inward else "")
-        columns = f"{result.n}, '{edge.target}', s.origin, {item.id}, {item.attribute('address')}, NULL"
-        joined = (
-            f"sets AS s JOIN ({edge.sql}) AS edge ON edge.a = s.id CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
-        )
-        chosen = f"s.n = {items.n} AND s.type = '{edge.source}' AND {item.where} AND {where}"
-        return self._scratch.add(f"SELECT {columns} FROM {joined} WHERE {chosen}")
+        joined = f"sets AS s CROSS JOIN ({edge.link.sql}) AS edge ON edge.a = s.id"
+        joined += f" CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
+        rest = f"FROM {joined} WHERE {items.of_type(edge.source)} AND {item.where} AND {where}"
+        return self.sets.add(result, edge.target, f"s.origin, {item.id}, {item.attribute('address')}, NULL", rest)
 
-    def _closure(self, items: Items, edges: list[Edge], types: set[str], depth: int | None) -> Items:
+    def _closure(self, items: Items, route: Route) -> Items:
         """Breadth first, so that a depth means the shortest way."""
-        passed = {edge.target for edge in edges}
-        seen, frontier, level = self._new(passed), items, 0
-        while depth is None or level < depth:
-            following, level = self._new(passed), level + 1
-            unseen = (
-                "NOT EXISTS (SELECT 1 FROM sets WHERE n = {} AND type = '{}' AND origin = s.origin AND id = edge.b)"
-            )
-            if not sum(self._follow(frontier, edge, following, unseen.format(seen.n, edge.target)) for edge in edges):
-                break
-            self._scratch.add(f"SELECT {seen.n}, type, origin, id, address, NULL FROM sets WHERE n = {following.n}")
+        passed = {edge.target for edge in route.edges}
+        seen, frontier, level = self.sets.new(passed, items.has_origins), items, 0
+        while frontier.size and (route.depth is None or level < route.depth):
+            following, level = self.sets.like(seen), level + 1
+            for edge in route.edges:
+                met = f"n = {seen.n} AND type = '{edge.target}' AND origin = s.origin AND id = edge.b"
+                self._follow(frontier, edge, following, f"NOT EXISTS (SELECT 1 FROM sets WHERE {met})")
+            self.sets.copy(following, seen)
             frontier = following
-        kept = ", ".join(f"'{name}'" for name in types)
-        self._scratch.rows(f"DELETE FROM sets WHERE n = {seen.n} AND type NOT IN ({kept})")
-        return seen._replace(types=frozenset(types))
+        seen.inferred = route.inferred
+        if route.types.issuperset(seen.present):
+            return replace(seen, types=route.types)
+        return self.sets.copy(seen, replace(self.sets.like(seen), types=route.types))
 
     def _filter(self, items: Items, predicates: list[Node]) -> Items:
         for node in predicates:
             if ROOT in items.types:
                 raise QueryError("Name a type before the condition, as in /function[...].", node.at)
             if isinstance(node, Literal) and isinstance(node.value, int):
-                items = self._slice(items, node.value, 1)
+                items = self.sets.slice(items, node.value, 1)
                 continue
-            result = self._new(items.types, items)
-            for type_name in sorted(items.types):
-                test = self._on_rows(items, type_name, node, as_value=False)
-                self._scratch.add(
-                    f"SELECT {result.n}, s.type, origin, s.id, s.address, rank {self.joined(items, type_name)} AND {test}"
+            result = self.sets.like(items)
+            for type_name in items.present or [min(items.types)]:  # a mistake is reported even with nothing to test
+                test = self.sql_for(items, type_name, node, as_value=False)
+                self.sets.add(
+                    result, type_name, "origin, s.id, s.address, rank", f"{items.joined(type_name)} AND {test}"
                 )
             items = result
         return items
 
-    @staticmethod
-    def joined(items: Items, type_name: str) -> str:
-        item = TYPES[type_name]
-        return f"FROM sets AS s CROSS JOIN {item.table} AS x ON {item.id} = s.id WHERE n = {items.n} AND s.type = '{type_name}'"
-
-    def _on_rows(self, items: Items, type_name: str, node: Node, *, as_value: bool) -> str:
+    def sql_for(self, items: Items, type_name: str, node: Node, *, as_value: bool = True) -> str:
+        """A test or a value, for the rows of `items.joined`."""
         conditions = Conditions(
-            self._scratch,
+            self.scratch,
             type_name,
-            items.types,
+            items,
             lambda path: self._exists(path, items, type_name),
-            lambda path: f"(SELECT count(*) FROM sets WHERE {self._reached(path, items, type_name)} AND origin = s.id)",
+            lambda path: self._count(path, items, type_name),
         )
         sql = conditions.value(node) if as_value else conditions.test(node)
         for what in conditions.needs:
-            self._scratch.need(what, self._owners(items, type_name))
+            self.scratch.need(what, items.owners(type_name))
         return sql
 
-    def _reached(self, path: Node, items: Items, type_name: str) -> str:
-        """A condition on `sets` for what the path reaches from each item of one type, with that item as origin."""
-        starts = self._new(items.types)
-        self._scratch.add(
-            f"SELECT {starts.n}, type, id, id, address, NULL FROM sets WHERE n = {items.n} AND type = '{type_name}'"
-        )
-        reached = self.evaluate(path, starts)
-        return f"n = {reached.n} AND type IN ({', '.join(map(repr, sorted(reached.types)))})"
-
     def _exists(self, path: Node, items: Items, type_name: str) -> str:
-        if isinstance(path, Path) and path.rooted:
-            return str(int(self.size(self.evaluate(path, PROGRAM)) > 0))
-        if (
-            isinstance(path, Path)
-            and self.size(items, type_name) > MANY_ITEMS
-            and (found := self._backward(path, items, type_name))
-        ):
-            return f"s.id IN (SELECT id FROM sets WHERE n = {found.n} AND type = '{type_name}')"
-        return f"s.id IN (SELECT origin FROM sets WHERE {self._reached(path, items, type_name)})"
+        if _is_rooted(path):
+            return str(int(self.evaluate(path, PROGRAM).size > 0))
+        if items.sizes[type_name] > MANY_ITEMS and (found := self._backward(path, items, type_name)):
+            return (
+                f"EXISTS (SELECT 1 FROM sets WHERE n = {found.n} AND type = '{type_name}' AND origin = 0 AND id = s.id)"
+            )
+        return f"EXISTS ({self._reached(path, items, type_name, 'UNION ALL')})"
 
-    def _backward(self, path: Path, items: Items, type_name: str) -> Items | None:
-        """The items from which the path reaches anything; None if it has a step that cannot be walked backwards."""
-        routes, types = [], set(items.types)
+    def _count(self, path: Node, items: Items, type_name: str) -> str:
+        if _is_rooted(path):
+            return str(self.evaluate(path, PROGRAM).size)
+        return f"(SELECT count(*) FROM ({self._reached(path, items, type_name, 'UNION')}))"
+
+    def _reached(self, path: Node, items: Items, type_name: str, union: str) -> str:
+        """A SELECT of what the path reaches from the row `s`."""
+        if (selects := self._one_step(path, items, type_name)) is not None:
+            return f" {union} ".join(selects) or "SELECT 1 WHERE 0"
+        starts = self.sets.new(items.types, has_origins=True)
+        self.sets.add(starts, type_name, "id, id, address, NULL", f"FROM sets AS s WHERE {items.of_type(type_name)}")
+        reached = self.evaluate(path, starts)
+        types = ", ".join(map(repr, reached.present))
+        return f"SELECT 1 FROM sets WHERE n = {reached.n} AND type IN ({types}) AND origin = s.id"
+
+    def _one_step(self, path: Node, items: Items, type_name: str) -> list[str] | None:
+        """A single step with plain conditions needs no scratch set."""
+        if not isinstance(path, Path) or len(path.steps) > 1 or type_name == "index":
+            return None
+        move, predicates = path.steps[0].what, _conjuncts(path.steps[0].predicates)
+        if not isinstance(move, Move) or move.depth != 1 or any(_is_position(p) or has_path(p) for p in predicates):
+            return None
+        route, selects = names.route(move, items.types), []
+        reached = Items(0, route.types)
+        if any(self._is_costly(node, reached) for node in predicates):
+            return None
+        for edge in route.edges:
+            if edge.source == type_name:
+                self._prepare(items, edge)
+                item, conditions = TYPES[edge.target], Conditions(self.scratch, edge.target, reached)
+                joined = f"({edge.link.sql}) AS edge CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
+                where = " AND ".join(["edge.a = s.id", item.where, *map(conditions.test, predicates)])
+                selects.append(f"SELECT DISTINCT '{edge.target}', {item.id} FROM {joined} WHERE {where}")
+        return selects
+
+    def _backward(self, path: Node, items: Items, type_name: str) -> Items | None:
+        """The items from which the path reaches anything; None if it is not worth walking backwards, or cannot be."""
+        if not isinstance(path, Path) or not path.steps[-1].predicates or type_name == "index":
+            return None
+        legs: list[tuple[Route, list[Node]]] = [(Route((), frozenset([type_name]), 1), [])]
+        types: Collection[str] = items.types
         for step in path.steps:
             predicates = _conjuncts(step.predicates)
             if not isinstance(step.what, Move) or any(map(_is_position, predicates)):
                 return None
-            edges, types = names.route(step.what, types)
-            if any(TYPES[edge.target].needs == FLOW for edge in edges):
+            route = names.route(step.what, types)
+            needs = {what for edge in route.edges for what in (TYPES[edge.target].needs, edge.needs) if what}
+            if FLOW in needs or "index" in route.types or (needs and self.scratch.facts.pending()):
                 return None
-            routes.append((edges, types, step.what.depth, predicates))
-        found = self._move(PROGRAM, [], types, 1, routes[-1][3])
-        earlier = [([], {type_name}, 1, []), *routes[:-1]]
-        for (edges, _, depth, _), (_, sources, _, predicates) in reversed(list(zip(routes, earlier, strict=True))):
-            found = self._move(found, [edge.reversed() for edge in edges], sources, depth, predicates)
+            legs.append((route, predicates))
+            types = route.types
+        most = items.sizes[type_name] * (1 if len(legs) == 2 and route.depth == 1 else MOST_ROWS)
+        found = self._move(PROGRAM, Route((), route.types, 1), legs[-1][1], min(most, MOST_ROWS + 1))
+        if found.size >= most:
+            return None
+        for (route, _), (earlier, predicates) in zip(legs[:0:-1], legs[-2::-1], strict=True):
+            edges = tuple(edge.reversed() for edge in route.edges)
+            found = self._move(found, Route(edges, earlier.types, route.depth), predicates)
         return found
-
-    def _slice(self, items: Items, first: int, count: int) -> Items:
-        """Within each origin. A negative `first` counts from the end."""
-        result = self._new(items.types, items)
-        numbered = f"""SELECT *, row_number() OVER (PARTITION BY origin ORDER BY {ORDER}) - 1 AS position,
-                       count(*) OVER (PARTITION BY origin) AS total FROM sets WHERE n = {items.n}"""
-        start = f"total + {first}" if first < 0 else str(first)
-        self._scratch.add(
-            f"SELECT {result.n}, type, origin, id, address, rank FROM ({numbered}) WHERE position - ({start}) BETWEEN 0 AND {count - 1}"
-        )
-        return result
-
-    def _call(self, call: Call, items: Items) -> Items:
-        if call.name in ("concept", "similar"):
-            return self._by_meaning(call, items)
-        if not is_set(call):
-            if call.name != "count":
-                Conditions(self._scratch, "function", ["function"]).value(call)  # names an unknown function
-            where = "as the last step or around the whole query" if call.name == "count" else "inside [...]"
-            raise QueryError(f"Use {call.name}() {where}.", call.at)
-        if ROOT in items.types:
-            raise QueryError(f"{call.name} follows a step, as in /function/sort(@size, desc)/limit(10).", call.at)
-        if call.name == "limit":
-            if len(call.arguments) != 1 or not isinstance(count := getattr(call.arguments[0], "value", None), int):
-                raise QueryError("limit takes a number, as in limit(10).", call.at)
-            return self._slice(items, 0, count)
-        return self._sort(call, items)
-
-    def _sort(self, call: Call, items: Items) -> Items:
-        options = [bare_word(node) or str(getattr(node, "value", "")).lower() for node in call.arguments[1:]]
-        if not call.arguments or call.named or options not in ([], ["asc"], ["desc"]):
-            raise QueryError("Write it as sort(@size) or sort(count(calls::*), desc).", call.at)
-        keyed, result = self._new(items.types), self._new(items.types, items._replace(sorted_by=call.arguments[0]))
-        for type_name in sorted(items.types):
-            key = self._on_rows(items, type_name, call.arguments[0], as_value=True)
-            self._scratch.add(
-                f"SELECT {keyed.n}, s.type, origin, s.id, s.address, {key} {self.joined(items, type_name)}"
-            )
-        rank = f"dense_rank() OVER (ORDER BY rank {'DESC' if options == ['desc'] else 'ASC'} NULLS LAST)"
-        self._scratch.add(f"SELECT {result.n}, type, origin, id, address, {rank} FROM sets WHERE n = {keyed.n}")
-        return result
-
-    def value_sql(self, items: Items, type_name: str, node: Node) -> str:
-        return self._on_rows(items, type_name, node, as_value=True)
-
-    def _by_meaning(self, call: Call, items: Items) -> Items:
-        from dragoman.facts.targets import resolve_function
-        from dragoman.search import meaning
-
-        arguments = [
-            getattr(node, "value", None) for node in (*call.arguments, *call.named.values()) if not is_here(node)
-        ]
-        subject, limit = [*arguments, _DEFAULT_MATCHES][:2] if arguments else (None, 0)
-        if subject is None or not isinstance(limit, int) or len(arguments) > 2 or set(call.named) - {"limit"}:
-            example = "'checks a licence key'" if call.name == "concept" else "'FUN_00401120'"
-            raise QueryError(f"Write it as {call.name}({example}) or {call.name}({example}, limit=5).", call.at)
-        scratch = self._scratch
-        with scratch.off_the_clock():
-            try:
-                if call.name == "concept":
-                    found = meaning.by_meaning(scratch.workspace, str(subject), limit, scratch.task)
-                else:
-                    target = resolve_function(scratch.facts, hex(subject) if isinstance(subject, int) else subject)
-                    found = meaning.similar(scratch.workspace, target.address, limit, scratch.task)
-            except InputError as error:
-                raise QueryError(str(error), call.at) from None
-        scratch.notes += [note for note in found.notes if note not in scratch.notes]
-        result = self._new(["function"])._replace(reasons={hit.address: hit.why for hit in found.hits})
-        for rank, hit in enumerate(found.hits):
-            among = f"FROM sets WHERE n = {items.n} AND type = 'function' AND id = {hit.address}"
-            origin, source = ("0", "") if ROOT in items.types else ("origin", among)
-            scratch.add(f"SELECT {result.n}, 'function', {origin}, {hit.address}, {hit.address}, {rank} {source}")
-        return result

@@ -1,6 +1,8 @@
 """Resolves the words of a query, with the nearest valid one when it cannot."""
 
 from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
 
 from dragoman.query.axes import AXES, Edge
 from dragoman.query.tree import Attribute, Move, QueryError
@@ -10,8 +12,18 @@ from dragoman.text import did_you_mean
 ROOT = "program"
 
 _AXIS_HINTS = dict.fromkeys(("hlil", "mlil", "llil"), "pcode") | {
-    "callers": "called-by", "callees": "calls", "xrefs": "referenced-by", "child": "contains", "parent": "contained-in",
+    "callers": "called-by", "caller": "called-by", "callees": "calls", "callee": "calls", "xrefs": "referenced-by",
+    "child": "contains", "descendant": "contains", "parent": "contained-in", "ancestor": "contained-in",
 }  # fmt: skip
+
+
+class Route(NamedTuple):
+    """The edges that a step follows, and the types that it keeps."""
+
+    edges: tuple[Edge, ...]
+    types: frozenset[str]
+    depth: int | None
+    inferred: bool = False
 
 
 def _listed(words: Collection[str]) -> str:
@@ -27,14 +39,23 @@ def _named_types(move: Move) -> set[str]:
             if move.axis == "pcode" and word == "instruction":
                 return {"pcode"}
             # To most people recv is a function, wherever its code is.
-            return named | {"import"} if word == "function" and move.axis in ("calls", "may-call") else named
+            return named | {"import"} if word == "function" and move.is_callee else named
     axis = _AXIS_HINTS.get(move.type, move.type)
     hint = f" It is an axis: write {axis}::*." if axis in AXES else did_you_mean(move.type, [*TYPES, *TYPE_GROUPS])
+    if any(move.type in item.attributes for item in TYPES.values()) and axis not in AXES:
+        hint = f" For the attribute, write @{move.type}."
     raise QueryError(f"There is no type {move.type}.{hint or f' The types are {_listed(TYPES)}.'}", move.at)
 
 
-def route(move: Move, sources: Collection[str]) -> tuple[list[Edge], set[str]]:
-    """The edges that a step follows from these types, and the types that it keeps."""
+def route(move: Move, sources: Collection[str], anything: frozenset[str] = frozenset()) -> Route:
+    """`anything` replaces what `*` usually stands for."""
+    return _route(move, frozenset(sources), anything)
+
+
+@lru_cache(maxsize=512)
+def _route(move: Move, sources: frozenset[str], anything: frozenset[str]) -> Route:
+    if move.axis == "navigated-to":
+        raise QueryError("There is no axis navigated-to: where the cursor has been is not recorded.", move.at)
     if move.axis not in AXES:
         hint = f" Did you mean {_AXIS_HINTS[move.axis]}?" if move.axis in _AXIS_HINTS else did_you_mean(move.axis, AXES)
         raise QueryError(f"There is no axis {move.axis}.{hint or f' The axes are {_listed(AXES)}.'}", move.at)
@@ -42,24 +63,29 @@ def route(move: Move, sources: Collection[str]) -> tuple[list[Edge], set[str]]:
     if ROOT in sources:
         if move.axis not in ("contains", "pcode"):
             raise QueryError(f"{move.axis} needs something to start from, as in /function/{move.axis}::*.", move.at)
-        return [], {"pcode"} if move.axis == "pcode" else _coarse(move, wanted)
+        return Route((), frozenset({"pcode"} if move.axis == "pcode" else _coarse(move, wanted)), 1)
     reached, edges = set(sources), list[Edge]()
     for _ in range(1 if move.depth == 1 else len(TYPES)):
         edges = [edge for edge in AXES[move.axis] if edge.source in reached]
         reached |= {edge.target for edge in edges if move.depth != 1 and _passes_through(edge.target, move)}
     targets = {edge.target for edge in edges}
-    kept = _coarse(move, wanted & targets)
+    if move.type == "*" and move.axis == "contains" and sources == {"function"}:
+        anything = frozenset(["variable", "call", "instruction", "comment"])
+    kept = targets & anything or _coarse(move, wanted & targets)
     if not kept:
         raise QueryError(_dead_end(move, sources, wanted, targets), move.at)
     useful = set(kept)
     for _ in range(0 if move.depth == 1 else len(TYPES)):
         useful |= {edge.source for edge in edges if edge.target in useful and _passes_through(edge.source, move)}
-    return [edge for edge in edges if edge.target in useful], kept
+    followed = tuple(edge for edge in edges if edge.target in useful)
+    return Route(followed, frozenset(kept), move.depth, move.axis.startswith("may-"))
 
 
 def _passes_through(type_name: str, move: Move) -> bool:
-    if move.axis in ("next", "prev") or type_name == "call" == move.type:
+    if move.axis in ("next", "prev"):
         return type_name == "block"
+    if type_name in ("vtable", "table") and move.axis in ("contains", "contained-in"):
+        return False  # a table holds pointers to functions, which lie elsewhere
     return type_name not in FINE_GRAINED and type_name not in ("symbol", "index")
 
 
@@ -79,13 +105,13 @@ def _dead_end(move: Move, sources: Collection[str], wanted: set[str], targets: s
     return f"From {start}, {move.axis} leads to no {move.type.replace('*', 'item')}.{advice}{reach}"
 
 
-def attribute_name(attribute: Attribute, types: Collection[str]) -> str:
-    known = {name for type_name in types for name in TYPES[type_name].attributes}
-    for name in (attribute.name, ATTRIBUTE_ALIASES.get(attribute.name), attribute.name.removeprefix("is_")):
-        if name in known:
-            return name
-    hint = did_you_mean(f"@{attribute.name}", [f"@{name}" for name in known])
-    start = " or ".join(sorted(types))
-    raise QueryError(
-        f"A {start} has no @{attribute.name}.{hint} It has {_listed([f'@{n}' for n in known])}.", attribute.at
-    )
+def find_attribute(word: str, types: Collection[str]) -> str | None:
+    spellings = (word, ATTRIBUTE_ALIASES.get(word, ""), word.removeprefix("is_"))
+    return next((name for name in spellings if any(name in TYPES[kind].attributes for kind in types)), None)
+
+
+def no_attribute(attribute: Attribute, types: Collection[str], columns: Collection[str]) -> QueryError:
+    known = [f"@{name}" for name in {*columns, *(name for kind in types for name in TYPES[kind].attributes)}]
+    hint = did_you_mean(f"@{attribute.name}", known)
+    subject = " or ".join(sorted(types))
+    return QueryError(f"There is no @{attribute.name} on {subject}.{hint} It has {_listed(known)}.", attribute.at)

@@ -1,6 +1,7 @@
 """Parses BNQL into a tree."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path as FilePath
 from typing import Any
@@ -11,6 +12,7 @@ from dragoman import paths
 from dragoman.query.tree import (
     Attribute,
     Call,
+    Choices,
     Combined,
     Comparison,
     Here,
@@ -28,6 +30,7 @@ DEEPEST_NESTING = 24
 MOST_STEPS = 200
 
 _OPERATORS = {"=": "==", "=~": "~=", "|": "union", "-": "except"}
+_TO_CALLERS = ("called-by", "may-be-called-by")
 _QUOTED = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""", re.S)
 
 
@@ -63,29 +66,34 @@ class _Builder(Transformer[Token, Node]):
         return Logic(operand.at, "not", [operand])
 
     def comparison(self, left: Node, operator: Token, right: Node) -> Node:
-        if operator == "!~":
+        if operator in ("!~", "!~="):
             return self.negated(self.comparison(left, operator.update(value="~="), right))
         if isinstance(left, Path) and isinstance(left.steps[-1].what, Attribute) and len(left.steps) > 1:
             *steps, last = left.steps  # calls::*/@name == 'x' asks whether any of them has that name
             test = self.comparison(last.what, operator, right)
-            return Path(left.at, left.rooted, [*steps, Step(last.at, Here(last.at), [test])])
+            return Path(
+                left.at, left.rooted, [*steps[:-1], replace(steps[-1], predicates=[*steps[-1].predicates, test])]
+            )
         return Comparison(_at(operator), _OPERATORS.get(operator, str(operator)), left, right)
 
     def literals(self, *tokens: Token) -> list[Literal]:
         return list(map(_literal, tokens))
 
     def membership(self, left: Node, choices: list[Literal]) -> Node:
-        return self.either(*(self.comparison(left, Token("COMPARE", "==", choice.at), choice) for choice in choices))
+        return self.comparison(left, Token("COMPARE", "==", choices[0].at), Choices(choices[0].at, choices))
 
     def combined(self, left: Node, operator: Token, right: Node) -> Node:
         return Combined(_at(operator), _OPERATORS.get(operator, operator.lower()), left, right)
 
     def path(self, *parts: Any) -> Node:
-        rooted, steps = isinstance(parts[0], Token), []
+        rooted, steps = isinstance(parts[0], Token), list[Step]()
         for before, part in zip((None, *parts), parts, strict=False):
             if isinstance(part, Step):
-                if before == "//" and steps and isinstance(part.what, Move) and part.what.axis == "contains":
-                    part.what.depth = None
+                move = part.what if isinstance(part.what, Move) else None
+                if move and steps and before == "//" and move.axis == "contains":
+                    part = replace(part, what=replace(move, depth=None))
+                if move and steps and move.axis in _TO_CALLERS and isinstance(steps[-1].what, Move):
+                    steps[-1] = replace(steps[-1], what=replace(steps[-1].what, is_callee=True))
                 steps.append(part)
         if not rooted and len(steps) == 1 and not steps[0].predicates and not isinstance(steps[0].what, Move | Here):
             return steps[0].what
@@ -98,8 +106,13 @@ class _Builder(Transformer[Token, Node]):
         *axis, kind = tokens
         if not axis or axis[0] == "^":
             return Move(_at(tokens[0]), "contained-in" if axis else "contains", _word(kind), None if axis else 1)
-        name, repeat, depth = re.findall(r"([\w-]+)([*+]?)\{?\s*(\d*)", axis[0])[0]
-        return Move(_at(axis[0]), _word(name), _word(kind), None if repeat else int(depth[:9] or 1))
+        name, repeat, digits = re.findall(r"([\w-]+)([*+]?)\{?\s*(?:1?\s*,\s*)?(\d*)", axis[0])[0]
+        depth = None if repeat else int(digits[:9] or 1)
+        if depth == 0:
+            raise QueryError(
+                f"A depth starts at 1, as in {name}{{2}}::*. For no limit, write {name}*::*.", _at(axis[0])
+            )
+        return Move(_at(axis[0]), _word(name), _word(kind), depth, _word(name) in ("calls", "may-call"))
 
     def here(self, token: Token) -> Node:
         return Here(_at(token))
@@ -112,7 +125,7 @@ class _Builder(Transformer[Token, Node]):
         return Call(_at(name), _word(name), positional, dict(pair for pair in arguments if isinstance(pair, tuple)))
 
     def named(self, keyword: Token, value: Node) -> tuple[str, Node]:
-        return _word(keyword.rstrip("= \t\n")), value
+        return keyword.rstrip("= \t\r\n").lower(), value
 
     def attribute(self, token: Token) -> Node:
         return Attribute(_at(token), token[1:].lower().replace("-", "_"))
@@ -125,6 +138,16 @@ class _Builder(Transformer[Token, Node]):
 def _parser() -> Lark:
     grammar = FilePath(__file__).with_name("grammar.lark").read_text("utf-8")
     return Lark(grammar, parser="lalr", transformer=_Builder(), cache=str(paths.downloads() / "bnql-parser.cache"))
+
+
+def tidied(query: str) -> str:
+    """Without the code fence or backticks that it was copied with."""
+    fenced = re.fullmatch(r"```(?:bnql)?\s*(.*?)\s*```|`(.*)`", query.strip(), re.S | re.I)
+    return fenced[1] or fenced[2] or "" if fenced else query
+
+
+def on_one_line(query: str) -> str:
+    return " ".join(_QUOTED.sub(lambda quoted: quoted[0].replace("\n", r"\n"), tidied(query)).strip().split("\n"))
 
 
 def parse(query: str) -> Node:
@@ -143,11 +166,11 @@ def _check_size(query: str) -> None:
         raise QueryError(f"The query is over the limit of {LONGEST_QUERY:,} characters.", LONGEST_QUERY)
     bare = _QUOTED.sub(lambda quoted: " " * len(quoted[0]), query)
     depth = 0
-    for mark in re.finditer(r"[(\[]|[)\]]|(?:\bnot\b\s*|!\s*){8}", bare, re.I):
+    for mark in re.finditer(r"[(\[]|[)\]]|(?:\bnot\b\s*|!\s*){4}", bare, re.I):
         depth += {"(": 1, "[": 1, ")": -1, "]": -1}.get(mark[0], DEEPEST_NESTING + 1)
         if depth > DEEPEST_NESTING:
             raise QueryError(f"The query nests deeper than the limit of {DEEPEST_NESTING}. Split it.", mark.start())
-    steps = list(re.finditer(r"::|[/|]|\s-\s|\b(union|except|intersect)\b", bare, re.I))
+    steps = list(re.finditer(r"/|(?<!\|)\|(?!\|)|[\s\])]-(?!\d)|\b(union|except|intersect)\b", bare, re.I))
     if len(steps) > MOST_STEPS:
         raise QueryError(f"The query has over {MOST_STEPS} steps. Split it.", steps[MOST_STEPS].start())
 
@@ -161,8 +184,14 @@ def _explain(query: str, error: UnexpectedInput) -> QueryError:
     found = (
         "The query ends too soon" if at_end else f"Unexpected {(re.findall(r'[^ ]+', query[at:]) or [''])[0][:20]!r}"
     )
+    if re.fullmatch(r"[^\W\d][\w ,.?'-]* [\w ,.?'-]*", query.strip()):
+        return QueryError(f"{found}. To search by meaning, write /concept({query.strip()[:200]!r}).", at)
     if re.search(r"[\w\]]\s*$", bare) and query[at : at + 1] == ":":
         return QueryError(f"{found}. An axis takes two colons, as in calls::function.", at)
+    if re.search(r"@[\w-]+\s*$", bare) and (
+        word := re.match(r"(?i)contains|starts.?with|ends.?with|like|match", query[at:])
+    ):
+        return QueryError(f"Unexpected {word[0]!r}. Write @name ~= 'pattern', or contains(@name, 'text').", at)
     if re.search(r"(?:[=<>~/(\[,|]|::|\band|\bor|\bnot)\s*$", bare) or not bare.strip():
         return QueryError(f"{found}. Expected a type such as function, an @attribute, a 'string' or a number.", at)
     for opener, closer in ("[]", "()"):

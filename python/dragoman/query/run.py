@@ -1,20 +1,24 @@
 """Runs a BNQL query and returns its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from dragoman.query.evaluate import ORDER, PROGRAM, Evaluator, Items
-from dragoman.query.names import attribute_name
-from dragoman.query.parser import parse
+from dragoman.query import names
+from dragoman.query.evaluate import Evaluator
+from dragoman.query.parser import parse, tidied
 from dragoman.query.scratch import Scratch
-from dragoman.query.tree import Attribute, Call, Node, Path, QueryError
+from dragoman.query.sets import PROGRAM, Items
+from dragoman.query.tree import Attribute, Call, Literal, Node, Path, QueryError
 from dragoman.query.vocabulary import BOOLEAN_ATTRIBUTES, TYPES
 from dragoman.task import Task
+from dragoman.text import did_you_mean, one_line
 from dragoman.workspace.base import Workspace
 
 Row = dict[str, Any]
+Identity = tuple[str, int | None, str]  # an item's type, address and key, for an index
 
-_MOST_ARGUMENTS_SHOWN = 8
+_MOST_TRIES = 3
+_MOST_NAMES_COMPARED = 20_000
 
 
 @dataclass
@@ -22,26 +26,35 @@ class QueryResult:
     rows: list[Row]
     total: int
     notes: list[str]
-    identities: list[tuple[str, int | None, str]]  # each row's type, address key and item key, for an index
+    identities: list[Identity]
 
 
 def run_query(workspace: Workspace, query: str, task: Task, limit: int | None = None, offset: int = 0) -> QueryResult:
-    scratch = Scratch(workspace, task)
+    query = tidied(query)
     try:
-        tree, counting = _without_count(parse(query))
-        with scratch.running():
-            evaluator = Evaluator(scratch)
-            items = evaluator.evaluate(tree, PROGRAM)
-            total = evaluator.size(items)
-            if counting:
-                return QueryResult(
-                    [{"type": "count", "address": None, "name": "count", "value": total}], 1, scratch.notes, []
-                )
-            with scratch.off_the_clock():
-                rows, identities = _rows(scratch, evaluator, items, -1 if limit is None else limit, offset)
-            return QueryResult(rows, total, scratch.notes + ([] if total else _near_misses(scratch)), identities)
+        tree = parse(query)
+        for _ in range(_MOST_TRIES):  # its statements must all have seen the same program
+            version = workspace.facts.meta("structure")
+            result = _run(Scratch(workspace, task), tree, limit, offset)
+            if workspace.facts.meta("structure") == version:
+                return result
+        return replace(result, notes=[*result.notes, "The program was changing while this ran. Run it again."])
     except QueryError as error:
         raise error.located(query) from None
+
+
+def _run(scratch: Scratch, tree: Node, limit: int | None, offset: int) -> QueryResult:
+    tree, counting = _without_count(tree)
+    with scratch.running():
+        evaluator = Evaluator(scratch)
+        items = evaluator.evaluate(tree, PROGRAM)
+        if counting:
+            count = {"type": "count", "address": None, "name": "count", "value": items.size}
+            return QueryResult([count], 1, scratch.notes, [])
+        is_whole = not offset and (limit is None or limit >= items.size)
+        page = items if is_whole else evaluator.sets.slice(items, offset, limit or items.size)
+        rows, identities = _rows(evaluator, page)
+        return QueryResult(rows, items.size, scratch.notes + ([] if items.size else _near_misses(scratch)), identities)
 
 
 def _without_count(tree: Node) -> tuple[Node, bool]:
@@ -56,49 +69,61 @@ def _without_count(tree: Node) -> tuple[Node, bool]:
     return tree, False
 
 
-def _rows(scratch: Scratch, evaluator: Evaluator, items: Items, limit: int, offset: int) -> tuple[list[Row], list[Any]]:
-    page = items._replace(n=scratch.new_set())
-    position = f"row_number() OVER (ORDER BY {ORDER})"
-    ordered = f"SELECT * FROM sets WHERE n = {items.n} ORDER BY {ORDER} LIMIT {limit} OFFSET {offset}"
-    scratch.add(f"SELECT {page.n}, type, origin, id, address, {position} FROM ({ordered})")
-    format_address, found = scratch.facts.addresses.format, {}
-    for type_name in items.types:
-        item = TYPES[type_name]
-        columns = {name: item.attribute(name) for name in ("name", *item.shown)}
-        if type_name in ("variable", "datavar"):
-            columns["data_type"] = item.attribute("type")
-        if type_name == "call":
-            columns["arguments"] = _call_arguments()
-        if (key := items.sorted_by) is not None:
-            name = attribute_name(key, items.types) if isinstance(key, Attribute) else getattr(key, "name", "sorted_by")
-            if name not in ("address", "type", "code"):
-                columns[name] = evaluator.value_sql(page, type_name, key)
-        sql = f"SELECT rank, s.address, {item.key}, {', '.join(columns.values())} {evaluator.joined(page, type_name)}"
-        for rank, address, key, *values in scratch.rows(sql):
-            row = {"type": type_name, "address": None if address is None else format_address(address)}
-            for name, value in zip(columns, values, strict=True):
-                if name == "name" or (value is not None and (value or name != "thunk")):
-                    row[name] = bool(value) if name in BOOLEAN_ATTRIBUTES else "" if value is None else value
-            if items.reasons and address in items.reasons:
-                row["why"] = items.reasons[address]
-            found[rank] = row, (type_name, address, str(key))
-    ranked = [found[rank] for rank in sorted(found)]
-    return [row for row, _ in ranked], [identity for _, identity in ranked]
+def _columns(scratch: Scratch, page: Items, type_name: str) -> dict[str, Node]:
+    """A row's own `type` is the kind of item, so a variable's @type is shown as `data_type`."""
+    own: dict[str, Node] = {name: Attribute(0, name) for name in ("name", *TYPES[type_name].shown)}
+    listed = [name for index in page.indexes for name in scratch.index_columns.get(index, ())]
+    columns = own | {name: Call(0, "column", [Literal(0, name)]) for name in listed if name not in own} | page.columns
+    return {"data_type" if name == "type" else name: node for name, node in columns.items() if name != "address"}
 
 
-def _call_arguments() -> str:
-    """As in `"%s", ?, 0x40`, where ? is computed."""
-    text = TYPES["argument"].attribute("string").replace("x.", "a.")
-    shown = f"coalesce('\"' || substr({text}, 1, 60) || '\"', iif(a.constant IS NULL, '?', printf('0x%x', a.constant)))"
-    each = f"SELECT {shown} AS shown FROM arguments AS a WHERE a.site = x.site AND position <= {_MOST_ARGUMENTS_SHOWN} ORDER BY position"
-    return f"(SELECT group_concat(shown, ', ') FROM ({each}))"
+def _rows(evaluator: Evaluator, page: Items) -> tuple[list[Row], list[Identity]]:
+    scratch, found = evaluator.scratch, {}
+    for type_name in page.present or ([min(page.types)] if page.columns else []):
+        columns = _columns(scratch, page, type_name)
+        values = ", ".join(evaluator.sql_for(page, type_name, node) for node in columns.values())
+        flags = [
+            isinstance(node, Attribute) and names.find_attribute(node.name, page.types) in BOOLEAN_ATTRIBUTES
+            for node in columns.values()
+        ]
+        # What is usually empty or false is left out, unless it was asked for.
+        optional = {"namespace", "thunk"}.difference(page.columns)
+        sql = f"SELECT s.id, s.address, {TYPES[type_name].key}, {values} {page.joined(type_name)}"
+        for item, address, key, *cells in scratch.rows(sql):
+            row = {"type": type_name, "address": None if address is None else scratch.addresses.format(address)}
+            row["name"] = ""
+            for name, is_flag, value in zip(columns, flags, cells, strict=True):
+                if value is not None and (value or name not in optional):
+                    row[name] = bool(value) if is_flag else value
+            if page.inferred:
+                row["inferred"] = True
+            if type_name == "function" and address in page.reasons:
+                row["why"] = page.reasons[address]
+            found[type_name, item] = row, (type_name, address, str(key))
+    order = scratch.rows(f"SELECT type, id FROM sets WHERE n = {page.n} ORDER BY {page.order}") if found else []
+    ordered = [found[item] for item in order if item in found]
+    return [row for row, _ in ordered], [identity for _, identity in ordered]
 
 
 def _near_misses(scratch: Scratch) -> list[str]:
-    """An empty result is often a name looked for under the wrong type."""
-    notes = []
-    for name in {value for value in scratch.parameters.values() if isinstance(value, str)}:
-        kinds = scratch.facts.column("SELECT DISTINCT kind FROM symbols WHERE name = ?", (name,))
-        if kinds == ["import"]:
-            notes.append(f"{name} is an import: /import and /callable match it, and /function does not.")
-    return notes
+    """An empty result is often a name that is misspelt, or looked for under the wrong type."""
+    facts, notes = scratch.facts, []
+    for type_name, value in list(dict.fromkeys(scratch.sought))[:4]:
+        if isinstance(value, int):
+            owner = facts.function_containing(value) if type_name == "function" else None
+            if owner and owner.address != value:
+                address = facts.addresses.format(value)
+                notes.append(f"{address} is inside {one_line(owner.name, 80)}: write /at({address!r}).")
+        elif type_name in ("index", "section", "class"):
+            known = [row[0] for row in scratch.rows(f"SELECT name FROM {TYPES[type_name].table}")]
+            if value not in known:
+                notes.append(f"No {type_name} is named {one_line(value, 80)}.{did_you_mean(value, known)}")
+        elif type_name in ("function", "import", "symbol", "call"):
+            spellings = value, f"_{value}" if facts.has_underscores else value
+            kinds = facts.column("SELECT DISTINCT kind FROM symbols WHERE name IN (?, ?)", spellings)
+            if kinds == ["import"] and type_name == "function" and ("import", value) not in scratch.sought:
+                notes.append(f"{value} is an import: /import and /callable match it, and /function does not.")
+            elif not kinds:
+                sql = f"SELECT name FROM symbols WHERE source != 'default' LIMIT {_MOST_NAMES_COMPARED}"
+                notes.append(f"Nothing is named {one_line(value, 80)}.{did_you_mean(value[:80], facts.column(sql))}")
+    return list(dict.fromkeys(notes))

@@ -21,67 +21,75 @@ class QueryError(InputError):
         return InputError(f"Column {self.at + 1}: {self}\n  {before}{after[:60]}\n  {' ' * len(before)}^")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Node:
     at: int
 
 
-@dataclass
+@dataclass(frozen=True)
 class Literal(Node):
     value: Value
 
 
-@dataclass
+@dataclass(frozen=True)
+class Choices(Node):
+    """The right side of `in`."""
+
+    literals: list[Literal]
+
+
+@dataclass(frozen=True)
 class Attribute(Node):
     name: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Here(Node):
     pass
 
 
-@dataclass
+@dataclass(frozen=True)
 class Move(Node):
     axis: str
     type: str
     depth: int | None = 1  # None has no limit
+    is_callee: bool = False  # whether it is at the called end of a call
 
 
-@dataclass
+@dataclass(frozen=True)
 class Call(Node):
     name: str
     arguments: list[Node]
     named: dict[str, Node] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Step(Node):
     what: Node
     predicates: list[Node]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Path(Node):
     rooted: bool
     steps: list[Step]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Combined(Node):
     operator: str  # union, except or intersect
     left: Node
     right: Node
 
 
-@dataclass
+@dataclass(frozen=True)
 class Comparison(Node):
     operator: str
     left: Node
     right: Node
 
 
-@dataclass
+@dataclass(frozen=True)
 class Logic(Node):
     operator: str  # and, or, not
     operands: list[Node]

@@ -26,14 +26,10 @@ def function_name(address: str) -> str:
     return f"(SELECT name FROM functions WHERE address = {address})"
 
 
-def function_holding(address: str) -> str:
-    nearest = f"SELECT max(address) FROM ranges WHERE address <= {address}"
-    return f"(SELECT function FROM ranges WHERE address = ({nearest}) AND end >= {address})"
-
-
-def global_holding(address: str) -> str:
-    nearest = f"SELECT max(address) FROM globals WHERE address <= {address}"
-    return f"(SELECT address FROM globals WHERE address = ({nearest}) AND end >= {address})"
+def holding(table: str, address: str, wanted: str = "address") -> str:
+    """A value from the row of `ranges`, `globals` or `blocks` whose span holds an address."""
+    nearest = f"SELECT max(address) FROM {table} WHERE address <= {address}"
+    return f"(SELECT {wanted} FROM {table} WHERE address = ({nearest}) AND end >= {address})"
 
 
 def _label(prefix: str) -> str:
@@ -42,9 +38,9 @@ def _label(prefix: str) -> str:
 
 
 def _string_at(address: str) -> str:
-    nearest = f"SELECT max(address) FROM globals WHERE address <= {address}"
+    """A linker lets one string serve as the tail of another."""
     tail = f"iif(end - address = length(text), substr(text, {address} - address + 1), text)"
-    return f"(SELECT {tail} FROM globals WHERE address = ({nearest}) AND end >= {address} AND {address} != 0)"
+    return holding("globals", address, f"iif({address} = 0, NULL, {tail})")
 
 
 def _argument(position: int) -> str:
@@ -67,6 +63,19 @@ _CALLABLE = {
 }
 _GLOBAL = {"address": "x.address", "size": _SIZE, "type": "x.type", "section": _SECTION}
 _ARGUMENTS = {f"arg{position}": _argument(position) for position in range(1, 9)}
+_SHOWN_ARGUMENT = f"""coalesce('"' || substr({_string_at("a.constant")}, 1, 60) || '"',
+    iif(a.constant IS NULL, '?', printf('0x%x', a.constant)))"""
+_CALL = _ARGUMENTS | {
+    "address": "x.site",
+    "name": function_name("x.callee"),
+    "function": function_name("x.caller"),
+    "kind": "x.kind",
+    "inferred": "x.kind = 'inferred'",
+    # As in `"%s", ?, 0x40`, where ? is computed.
+    "arguments": f"""(SELECT group_concat(shown, ', ') FROM (
+        SELECT {_SHOWN_ARGUMENT} AS shown FROM arguments AS a WHERE a.site = x.site ORDER BY position))""",
+}
+_CALL_COSTS = dict.fromkeys((*_ARGUMENTS, "arguments"), DETAILS)
 _TABLE = {"address": "x.address", "size": "(SELECT count(*) FROM slots WHERE owner = x.address)"}
 _CLASS_NAME = "(SELECT name FROM classes WHERE address = x.class)"
 
@@ -80,7 +89,7 @@ TYPES = {
             "callees": "(SELECT count(DISTINCT callee) FROM calls WHERE caller = x.address)",
             "code": "(SELECT text FROM code WHERE function = x.address)",
         },
-        ("size", "thunk"), "x.library IS NULL", owner="x.address", costly={"code": DETAILS},
+        ("namespace", "size", "thunk"), "x.library IS NULL", owner="x.address", costly={"code": DETAILS},
     ),
     "import": ItemType(
         "An imported function", "functions", "x.address", _CALLABLE | {"library": "x.library"}, ("library", "callers"),
@@ -88,28 +97,33 @@ TYPES = {
     ),
     "string": ItemType(
         "A string in any encoding", "globals", "x.address",
-        _GLOBAL | {"name": _label("s"), "value": "x.text", "length": "length(x.text)"}, ("value",), "x.text IS NOT NULL",
+        _GLOBAL | {"name": _label("s"), "value": "x.text", "length": "length(x.text)"}, ("value",),
+        "x.text IS NOT NULL",
     ),
     "datavar": ItemType(
         "A global that is not a string", "globals", "x.address",
-        _GLOBAL | {"name": _label("DAT"), "value": "number_at(x.address, x.end)"}, ("size",), "x.text IS NULL",
+        _GLOBAL | {"name": _label("DAT"), "value": "number_at(x.address, x.end)"}, ("size", "type"), "x.text IS NULL",
     ),
     "symbol": ItemType(
         "A name: of a function, a label or an import", "symbols", "x.rowid",
         {name: f"x.{name}" for name in ("address", "name", "namespace", "kind", "source", "exported", "library")},
-        ("kind",), key="x.name",
+        ("kind", "library"), key="x.name",
     ),
     "comment": ItemType(
         "A comment", "comments", "x.rowid",
         {"address": "x.address", "name": "x.kind", "kind": "x.kind", "value": "x.text",
-         "function": function_name(function_holding("x.address"))},
+         "function": function_name(holding("ranges", "x.address", "function"))},
         ("value",), key="x.kind",
     ),
     "call": ItemType(
-        "A call site, named after its callee", "call_sites", "x.rowid",
-        {"address": "x.site", "name": function_name("x.callee"), "function": function_name("x.caller"),
-         "kind": "x.kind", "inferred": "x.kind = 'inferred'"} | _ARGUMENTS,
-        ("function", "kind"), needs=INFERRED, owner="x.caller",
+        "A call site with a known target, named after its callee", "call_sites", "x.rowid", _CALL,
+        ("function", "kind", "arguments"), "x.kind NOT IN ('inferred', 'unresolved')", owner="x.caller",
+        costly=_CALL_COSTS,
+    ),
+    "indirect-call": ItemType(
+        "A call through a pointer, once for each likely target", "call_sites", "x.rowid", _CALL,
+        ("function", "kind", "inferred", "arguments"), "x.kind IN ('indirect', 'inferred', 'unresolved')", INFERRED,
+        key="coalesce(x.callee - x.site, '')", owner="x.caller",
     ),
     "argument": ItemType(
         "An argument at a call site", "arguments", "x.rowid",
@@ -128,7 +142,8 @@ TYPES = {
         "A parameter or local variable, as the decompiler shows it", "variables", "x.rowid",
         {"address": "x.function", "function": function_name("x.function"), "parameter": "x.parameter IS NOT NULL"}
         | {name: f"x.{name}" for name in ("name", "type", "size", "storage")},
-        ("function", "size"), needs=DETAILS, key="x.storage || coalesce(x.first_use - x.function, '')", owner="x.function",
+        ("function", "size", "type"), needs=DETAILS, key="x.storage || coalesce(x.first_use - x.function, '')",
+        owner="x.function",
     ),
     "instruction": ItemType(
         "A machine instruction in a function", "instructions", "x.address",
@@ -151,7 +166,8 @@ TYPES = {
         ("kind", "size"), key="x.path",
     ),
     "class": ItemType(
-        "A C++ class, from run-time type information", "classes", "x.address", {"address": "x.address", "name": "x.name"},
+        "A C++ class, from run-time type information", "classes", "x.address",
+        {"address": "x.address", "name": "x.name"},
     ),
     "vtable": ItemType(
         "A class's table of virtual methods", "tables", "x.address",
@@ -193,10 +209,17 @@ ATTRIBUTE_ALIASES = {
     "start": "address",
     "callee": "name",
     "caller": "function",
+    "addr": "address",
+    "entry": "address",
+    "length": "size",
+    "data_type": "type",
+    "pseudocode": "code",
 }
 BOOLEAN_ATTRIBUTES = {
     "named", "thunk", "exported", "no_return", "inferred", "constant", "parameter", "readable", "writable",
     "executable", "initialized", "loaded",
 }  # fmt: skip
+NUMERIC_ATTRIBUTES = {"size", "length", "parameters", "callers", "callees", "position"}
+NUMERIC_TYPES = {"constant", "argument", "datavar"}  # whose @value is a number
 # What `*` leaves out when it would otherwise cost a decompilation. Name these types to get them.
-FINE_GRAINED = {name for name, item in TYPES.items() if item.needs}
+FINE_GRAINED = {name for name, item in TYPES.items() if item.needs or name == "call"}

@@ -14,7 +14,7 @@ LONGEST_NAME = 100
 class Index(NamedTuple):
     id: int
     name: str
-    query: str
+    query: str  # one to a line
     script: str
     author: str
     size: int
@@ -32,6 +32,13 @@ def _checked(name: str) -> str:
     if not 0 < len(name) <= LONGEST_NAME:
         raise InputError(f"An index needs a name of 1 to {LONGEST_NAME} characters.")
     return name
+
+
+def _encoded(metadata: dict[str, Any]) -> str:
+    try:
+        return json.dumps(metadata, allow_nan=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"A column's value cannot be stored: {error}. Give text, a number or a list.") from None
 
 
 class Indexes:
@@ -77,14 +84,29 @@ class Indexes:
             row[0]: Entry(row[1], row[2], row[3], json.loads(row[4])) for row in self._database.rows(sql, (index.id,))
         }
 
+    def columns(self) -> dict[int, list[str]]:
+        """The names of each index's metadata columns."""
+        found: dict[int, list[str]] = {}
+        for index, name in self._database.rows(
+            "SELECT DISTINCT index_id, j.key FROM index_entries, json_each(metadata) j"
+        ):
+            found.setdefault(index, []).append(name)
+        return found
+
     def add(self, index: Index, entries: list[Entry], *, generated: bool) -> None:
         """An entry that is there gains the metadata. One that was ever added by hand outlasts a refresh."""
         sql = """INSERT INTO index_entries (index_id, type, address, key, metadata, generated) VALUES (?, ?, ?, ?, ?, ?)
                  ON CONFLICT (index_id, type, address, key) DO UPDATE
                  SET metadata = json_patch(metadata, excluded.metadata), generated = generated AND excluded.generated"""
         with self._database.transaction():
-            rows = [(index.id, *entry[:3], json.dumps(entry.metadata), generated) for entry in entries]
+            rows = [(index.id, *entry[:3], _encoded(entry.metadata), generated) for entry in entries]
             self._database.connection.executemany(sql, rows)
+
+    def set_column(self, ids: list[int], column: str, value: Any) -> None:
+        """Which makes the entries the analyst's own, so that they outlast a refresh. None clears the value."""
+        sql = """UPDATE index_entries SET metadata = json_patch(metadata, ?), generated = 0
+                 WHERE id IN (SELECT value FROM json_each(?))"""
+        self._database.execute(sql, (_encoded({column: value}), json.dumps(ids)))
 
     def replace_generated(self, index: Index, entries: list[Entry]) -> None:
         with self._database.transaction():

@@ -35,6 +35,7 @@ def about(program: Any, spaces: Spaces) -> dict[str, Any]:
         "md5": program.getExecutableMD5() or "",
         "image_base": spaces.image_base,
         "spaces": [list(space) for space in spaces.spaces],
+        "libraries": sorted(set(program.getExternalManager().getExternalLibraryNames()) - {"<EXTERNAL>"}),
         "ghidra": application.version(),
         "analysed": bool(GhidraProgramUtilities.isAnalyzed(program)),
         "notes": marks.notes(program),

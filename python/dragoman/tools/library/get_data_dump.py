@@ -8,6 +8,7 @@ from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_ROWS = 40
 _LINE = 16
+_PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 
 
 class GetDataDump(Input):
@@ -28,7 +29,9 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
         span | {"start": holder.address if holder else start},
     )
     pointers = facts.rows("SELECT address, target FROM pointers WHERE address BETWEEN :start AND :end LIMIT 41", span)
-    sql = "SELECT source, kind FROM refs WHERE target = :start UNION SELECT address, 'data' FROM pointers WHERE target = :start"
+    sql = """SELECT DISTINCT * FROM (SELECT source, kind FROM refs WHERE target = :start
+             UNION ALL SELECT address, 'data' FROM pointers WHERE target = :start
+             UNION ALL SELECT site, kind FROM uses WHERE target = :start) ORDER BY 1 LIMIT 41"""
     references = facts.rows(sql, span)
     lists = {
         "data": [
@@ -47,7 +50,7 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
     if len(data) < given.window_size:
         notes.append(f"Only {len(data)} bytes here have a value in the file; the rest are unmapped or set at run time.")
     lines = [
-        f"{shown(start + at)}  {line.hex(' '):{3 * _LINE}} {''.join(chr(byte) if 32 <= byte < 127 else '.' for byte in line)}"
+        f"{shown(start + at)}  {line.hex(' '):{3 * _LINE}} {line.translate(_PRINTABLE).decode()}"
         for at in range(0, len(data), _LINE)
         for line in [data[at : at + _LINE]]
     ]

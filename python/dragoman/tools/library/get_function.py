@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from dragoman.engine.records import FunctionDetails
+from dragoman.facts.dispatch import inferred_calls
 from dragoman.facts.file import Facts, Function
+from dragoman.facts.memory import Memory
 from dragoman.facts.targets import resolve_function
 from dragoman.inputs import Input, Target, spellings
 from dragoman.text import one_line
@@ -47,6 +49,8 @@ def get_function(call: Call, given: GetFunction) -> Result:
             notes.append(f"It did not decompile ({one_line(details.error, 200)}), so this is its disassembly.")
         elif given.view == "c":
             del result["signature"]  # the code has a better one
+        if inferred := _inferred_callees(facts, function):
+            result["may_call_inferred"] = inferred[:_MOST_NEIGHBOURS]
         result["code"] = (
             details.code if given.view == "c" and not details.error else _disassembly(facts, function, details)
         )
@@ -56,13 +60,19 @@ def get_function(call: Call, given: GetFunction) -> Result:
 _NEIGHBOURS = {
     "callers": """SELECT address, name, min(site) AS site FROM calls JOIN functions ON address = caller
                   WHERE callee = :function GROUP BY caller""",
-    "pointed_to_from": """SELECT address FROM pointers WHERE target = :function
-                          UNION SELECT site FROM uses WHERE target = :function""",
-    "callees": """SELECT iif(library IS NULL, address, NULL) AS address, name FROM calls JOIN functions ON address = callee
-                  WHERE caller = :function GROUP BY callee ORDER BY min(site)""",
+    "pointed_to_from": """SELECT address, NULL AS name FROM pointers WHERE target = :function UNION
+                          SELECT site, name FROM uses JOIN functions ON address = function WHERE target = :function""",
+    "callees": """SELECT iif(library IS NULL, address, NULL) AS address, name FROM calls
+                  JOIN functions ON address = callee WHERE caller = :function GROUP BY callee ORDER BY min(site)""",
     "strings": """SELECT address, substr(text, 1, 200) AS value FROM uses JOIN globals ON address = target
                   WHERE function = :function AND text IS NOT NULL GROUP BY target ORDER BY min(site)""",
 }
+
+
+def _inferred_callees(facts: Facts, function: Function) -> list[dict[str, Any]]:
+    shown = facts.addresses.format
+    sites = {callee: site for site, _, callee, _ in inferred_calls(facts, function.address) if callee is not None}
+    return [{"address": shown(at), "name": facts.name_at(at), "site": shown(site)} for at, site in sites.items()]
 
 
 def _formatted(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
@@ -83,10 +93,9 @@ def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> 
     for site, remark in facts.rows(sql, {"function": function.address}):
         if remark:
             remarks.setdefault(site, []).append(one_line(remark, 200))
-    format_address, lines = facts.addresses.format, []
+    format_address, memory, lines = facts.addresses.format, Memory(facts), []
     for address, length, text in details.instructions:
         remark = f"  ; {', '.join(remarks[address])}" if address in remarks else ""
-        lines.append(
-            f"{format_address(address)} {facts.read(address, length).hex()}  {re.sub('0x0+(?=[0-9a-f])', '0x', text)}{remark}"
-        )
+        unpadded = re.sub("0x0+(?=[0-9a-f])", "0x", text)
+        lines.append(f"{format_address(address)} {memory.read(address, length).hex()}  {unpadded}{remark}")
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from pydantic import Field
 from dragoman.errors import InputError
 from dragoman.inputs import Input, OneOrMany, Target, spellings
 from dragoman.query import indexes
-from dragoman.store.indexes import Entry
+from dragoman.store.indexes import Index
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
@@ -25,35 +25,36 @@ def manage_binary_index(call: Call, given: ManageBinaryIndex) -> Result:
     """Keep named tables of program items. `add` creates the index."""
     workspace, store = call.workspace, call.workspace.store.indexes
     if given.action == "list":
-        return {"indexes": [{"name": index.name, "size": index.size, "query": index.query} for index in store.all()]}
+        rows = [
+            {"name": index.name, "size": index.size, "source": index.query or index.script} for index in store.all()
+        ]
+        return {"indexes": rows}
     if given.action == "show":
         index = store.get(given.name)
         return {"name": index.name, "size": index.size, "rows": indexes.index_rows(workspace, index)}
-    if given.action == "refresh":
-        notes = indexes.refresh(workspace, store.get(given.name), call.task)
-        return {"name": given.name, "size": store.get(given.name).size, "notes": notes}
-    by_hand = [indexes.entry_for_target(workspace, target, given.metadata) for target in given.targets]
-    found, notes = (
-        indexes.entries_for_query(workspace, given.query, given.metadata, call.task) if given.query else ([], [])
-    )
     if given.action == "add":
-        _add(call, given, by_hand, found)
-    elif not (given.targets or given.query):
-        raise InputError("Say which entries to remove, with `targets` or `query`. Only the analyst deletes an index.")
+        notes = indexes.add(workspace, given.name, call.author, given.query, given.targets, given.metadata, call.task)
     else:
-        chosen = {entry[:3] for entry in by_hand + found}
-        store.remove([key for key, entry in store.entries(store.get(given.name)).items() if entry[:3] in chosen])
+        notes = _refresh(call, store.get(given.name)) if given.action == "refresh" else _remove(call, given)
     index = store.get(given.name)
     return {"name": index.name, "size": index.size, "notes": notes}
 
 
-def _add(call: Call, given: ManageBinaryIndex, by_hand: list[Entry], found: list[Entry]) -> None:
-    store = call.workspace.store.indexes
-    with call.workspace.store.transaction():
-        index = store.ensure(given.name, call.author)
-        # Rows that carry given metadata cannot be made again by the query alone, so they count as added by hand.
-        refreshable = bool(given.query) and not given.metadata and not index.script
-        if refreshable and given.query not in index.query:
-            store.set_source(index, f"({index.query}) | ({given.query})" if index.query else given.query)
-        store.add(index, found, generated=refreshable)
-        store.add(index, by_hand, generated=False)
+def _refresh(call: Call, index: Index) -> list[str]:
+    if index.script:
+        from dragoman.scripts.indexes import refresh
+
+        return refresh(call, index)
+    return indexes.refresh(call.workspace, index, call.task)
+
+
+def _remove(call: Call, given: ManageBinaryIndex) -> list[str]:
+    workspace, store = call.workspace, call.workspace.store.indexes
+    if not (given.targets or given.query):
+        raise InputError("Say which entries to remove, with `targets` or `query`. Only the analyst deletes an index.")
+    entries = store.entries(store.get(given.name))
+    found, notes = indexes.entries_for_query(workspace, given.query, {}, call.task) if given.query else ([], [])
+    matched = {entry[:3] for entry in found}
+    places = {indexes.entry_for_target(workspace, target, {}).address for target in given.targets}
+    store.remove([key for key, entry in entries.items() if entry[:3] in matched or entry.address in places])
+    return notes
