@@ -5,6 +5,7 @@ from typing import Any
 
 from dragoman.edits import log
 from dragoman.errors import DragomanError, InputError
+from dragoman.text import one_line
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.workspace.base import Workspace
@@ -19,6 +20,11 @@ def check_shareable(workspace: Workspace) -> None:
         )
 
 
+def before_and_after(before: str, after: str) -> str:
+    """Whole, and each on one line, so that no text from a binary or a model can pose as a part of the question."""
+    return f"   Before: {one_line(before) or 'nothing'}\n   After: {one_line(after) or 'nothing'}"
+
+
 def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
     if name in registry.names():
         tool = registry.find(name)
@@ -26,7 +32,7 @@ def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
         from dragoman.scripts.active import find_tool
 
         tool = find_tool(call.workspace, name)
-    if tool.needs_chat:
+    if tool.needs_chat and call.chat is None:
         raise InputError(f"{tool.name} works only in Dragoman's own chat. Reach other tools with call_tool.")
     result = tool(call, arguments)
     if not call.proposals:

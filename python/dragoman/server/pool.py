@@ -152,9 +152,10 @@ class Pool:
     def path_of(self, program: str) -> str:
         """A program that has been used may be named by its file name alone."""
         if not program:
-            if self._default or len(self._used) == 1:
-                return next(iter(self._used))
-            known = f" Those used so far: {', '.join(self._used)}" if self._used else ""
+            choices = list(self._used) or _open_in_windows()
+            if self._default or len(choices) == 1:
+                return choices[0]
+            known = f" Those in use: {', '.join(map(one_line, choices))}" if choices else ""
             raise InputError(f"Give `program`: the path of a binary, or project.gpr:/path/in/project.{known}")
         if program in self._used:
             return program
@@ -166,7 +167,7 @@ class Pool:
         return await self.run_with(_USUAL, program, job, asker, **arguments)
 
     async def run_with(self, setting: Setting, program: str, job: str, asker: Asker, /, **arguments: Any) -> Any:
-        path = self.path_of(program)
+        path = self.path_of(program) if program or self._used else await asyncio.to_thread(self.path_of, "")
         key = repr((path, setting))
         while not (child := self._child(key, path, setting)):
             asker.task.progress(f"Waiting, since {MOST_OPEN} other programs are busy")
@@ -215,6 +216,12 @@ class Pool:
         for child in self._children.values():
             child.close()
         await asyncio.gather(*self._lives)
+
+
+def _open_in_windows() -> list[str]:
+    from dragoman.server.window import open_programs
+
+    return [described["program"] for _, described in open_programs()]
 
 
 def absolute(program: str, folder: str = "") -> str:

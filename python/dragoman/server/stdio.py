@@ -13,9 +13,15 @@ from dragoman.engine.projects import ProgramLocation
 from dragoman.errors import DragomanError
 from dragoman.server.pool import Pool
 from dragoman.server.wire import LONGEST_LINE, Message, private_pipes
+from dragoman.text import one_line
 
 if TYPE_CHECKING:
     from dragoman.server.protocol import Profile
+
+_NO_DEFAULT = (
+    "Give a binary's path as `program`; it is imported and analysed on first use, and cached. Without one, tools work "
+    "on the program that you have been using, or that a Ghidra window offers."
+)
 
 
 class _Pipes:
@@ -90,7 +96,8 @@ def _profile(name: str, pool: Pool, default: str, allow_edits: bool) -> "Profile
         return GhidraProfile(pool, default, allow_edits)
     from dragoman.server.tools_profile import ToolsProfile
 
-    return ToolsProfile(pool, default, allow_edits)
+    named = f"Tools work on {one_line(default)} unless `program` names another." if default else _NO_DEFAULT
+    return ToolsProfile(pool, named, allow_edits)
 
 
 async def serve(

@@ -8,6 +8,7 @@ from dragoman.edits.log import EditRow
 from dragoman.errors import InputError
 from dragoman.inputs import parse_json, validated
 from dragoman.server import catalog
+from dragoman.server.jobs import before_and_after
 from dragoman.server.pages import PAGE, Pages
 from dragoman.server.pool import Asker, Programs
 from dragoman.server.protocol import Answer, Question, Reply
@@ -25,14 +26,12 @@ _WAITING = "Nothing has changed yet"
 class ToolsProfile:
     has_prompts = True
 
-    def __init__(self, programs: Programs, default: str, allow_edits: bool) -> None:
+    def __init__(self, programs: Programs, which_program: str, allow_edits: bool) -> None:
         self._programs = programs
         self._allow_edits = allow_edits
         self._pages = Pages()
         self.instructions = _INSTRUCTIONS.format(
-            program=f"Tools work on {one_line(default)} unless `program` names another."
-            if default
-            else "Give a binary's path as `program`. It is imported and analysed on first use, and cached.",
+            program=which_program,
             edits="Edits apply at once, and can be reverted." if allow_edits else "The user confirms each edit.",
         )
 
@@ -92,9 +91,6 @@ def _question(program: str, edits: list[EditRow]) -> str:
     lines = [f"Apply {counted(len(edits), 'edit')} to {one_line(program)}? Each is logged and can be reverted."]
     for edit in edits:
         lines += ["", one_line(f"{edit['id']}. {edit['title']} ({edit['address']})")]
-        lines += [
-            f"   Before: {one_line(edit['before']) or 'nothing'}",
-            f"   After: {one_line(edit['after']) or 'nothing'}",
-        ]
+        lines.append(before_and_after(edit["before"], edit["after"]))
         lines += [f"   Warning: {one_line(warning)}" for warning in edit["warnings"]]
     return "\n".join(lines)

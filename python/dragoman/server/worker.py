@@ -13,6 +13,7 @@ from typing import BinaryIO
 from dragoman import paths
 from dragoman.engine.projects import ImportOptions, ProgramLocation, locate
 from dragoman.server import jobs, wire
+from dragoman.server.window import WindowProgram
 from dragoman.server.wire import Message
 from dragoman.task import Task
 from dragoman.tools.call import Call
@@ -31,7 +32,7 @@ class Program:
         self._opening = opening
         self._turns = Turns()
         self._workspace: HeadlessWorkspace | None = None
-        self._file: tuple[int, ...] | None = None
+        self._located: tuple[object, ProgramLocation] | None = None
 
     def _locate(self) -> ProgramLocation:
         opening = self._opening
@@ -49,15 +50,19 @@ class Program:
             return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
         return None
 
-    def workspace(self, task: Task) -> Workspace:
+    def location(self) -> ProgramLocation:
+        state, located = self._file_state(), self._located
+        if located is None or located[0] != state:
+            located = self._located = state, self._locate()
+        return located[1]
+
+    def workspace(self, location: ProgramLocation, task: Task) -> Workspace:
+        if (workspace := self._workspace) and workspace.location == location:
+            return workspace
         with self._turns.taken(task) as shared:
-            state = self._file_state()
-            if self._workspace is None or state != self._file:
-                location = self._locate()
-                if self._workspace is None or location != self._workspace.location:
-                    self.close()
-                    self._workspace = HeadlessWorkspace(location, shared)
-                self._file = state
+            if self._workspace is None or self._workspace.location != location:
+                self.close()
+                self._workspace = HeadlessWorkspace(location, shared)
             return self._workspace
 
     def close(self) -> None:
@@ -97,10 +102,15 @@ class Worker:
 
     def _run(self, message: Message, task: Task) -> object:
         task.check()
-        workspace = self._program.workspace(task)
+        location, author = self._program.location(), message["author"]
+        if in_window := WindowProgram.at(location):
+            return in_window.run(
+                message["job"], task, message["arguments"], author=author, shared=not self._local_model
+            )
+        workspace = self._program.workspace(location, task)
         if not self._local_model:
             jobs.check_shareable(workspace)
-        return jobs.JOBS[message["job"]](Call(workspace, task, message["author"]), **message["arguments"])
+        return jobs.JOBS[message["job"]](Call(workspace, task, author), **message["arguments"])
 
     def stop(self) -> None:
         for task in list(self._tasks.values()):

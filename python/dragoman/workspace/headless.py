@@ -75,8 +75,10 @@ def _identity_of(file: Path) -> int | None:
 
 
 class HeadlessWorkspace(Workspace):
-    def __init__(self, location: ProgramLocation, task: Task) -> None:
+    def __init__(self, location: ProgramLocation, task: Task, *, analysis_ahead: bool = False) -> None:
+        """`analysis_ahead`: this process will go on to analyse other programs, so its JVM is tuned for long work."""
         super().__init__()
+        self._analysis_ahead = analysis_ahead
         self.location = location
         self.imported = False  # whether it was this workspace that imported or analysed the program
         self._turns = Turns()
@@ -164,6 +166,7 @@ class HeadlessWorkspace(Workspace):
 
     def finish_analysis(self, task: Task) -> None:
         """Analyse with no time limit, after a run that was cut short."""
+        self._analysis_ahead = True
         with self.editing(task), self._using(task) as held:
             from dragoman.engine.java import analysis
 
@@ -198,7 +201,7 @@ class HeadlessWorkspace(Workspace):
             resources.callback(owner.release)
             if not needed():
                 return
-            runtime.start(task)
+            runtime.start(task, brief=self._is_current() and not self._analysis_ahead)
             self._held = held = self._open_program(resources, task)
         threading.Thread(target=self._give_way, args=(owner, held), name="idle-owner", daemon=True).start()
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from dragoman import paths
 from dragoman.engine.projects import short_hash
-from dragoman.files import replacing
 from dragoman.task import Task
 
 POLL_SECONDS = 0.05
@@ -74,6 +73,8 @@ class ProjectLock:
     @contextmanager
     def claiming(self) -> Iterator[None]:
         """Around opening the project. A claim outlives a kill, as the lock that it speaks of does."""
+        from dragoman.files import replacing
+
         before, was_a_windows = self._written(), self.is_a_windows()
         if not was_a_windows:
             self._claim.write_text(_OPENING, "ascii")

@@ -10,6 +10,7 @@ from dragoman.facts.summary import summary
 from dragoman.server.ghidra_tool.reads import Reads
 from dragoman.server.ghidra_tool.request import Operation
 from dragoman.server.ghidra_tool.shapes import Shapes, qualified
+from dragoman.server.jobs import before_and_after
 from dragoman.text import one_line
 from dragoman.tools.call import Call
 from dragoman.workspace.headless import HeadlessWorkspace
@@ -115,4 +116,4 @@ def described(call: Call, given: Operation) -> str:
     else:
         before, after = edit.before, edit.after
     kind = f"{given.comment_type} comment" if given.action == "comment" else given.action
-    return f"{kind[0].upper()}{kind[1:]} at {target}\n   Before: {one_line(before) or 'nothing'}\n   After: {one_line(after) or 'nothing'}"
+    return f"{kind[0].upper()}{kind[1:]} at {target}\n{before_and_after(before, after)}"

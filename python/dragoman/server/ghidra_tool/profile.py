@@ -79,7 +79,7 @@ class GhidraProfile:
                 return await self._pool.run_with(chosen.setting, binary, job, watched, **arguments)
         except TimeoutError:
             raise DragomanError(
-                f"Ghidra timed out after {seconds} s. Raise timeoutSeconds, or run `dragoman analyze` on the binary first."
+                f"Ghidra timed out after {seconds} s. Raise timeoutSeconds, or run `dragoman analyze` first."
             ) from None
         finally:
             running = False

@@ -38,10 +38,7 @@ def run(call: Call, request: dict[str, Any], allowed: bool) -> dict[str, Any]:
 
         if not (owned := headless(call, "rebuild", allowed)).imported:
             owned.rebuild(call.task)
-    if given.action == "batch":
-        result = _batch(call, given.operations, allowed)
-    else:
-        result = _one(call, given, allowed)
+    result = _batch(call, given.operations, allowed) if given.action == "batch" else _one(call, given, allowed)
     cached = not getattr(workspace, "imported", False)
     if isinstance(workspace, HeadlessWorkspace):
         workspace.imported = False
