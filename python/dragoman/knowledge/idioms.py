@@ -48,6 +48,7 @@ def _mark(operator: str, literal: str) -> str:
 
 def marks(code: str) -> set[str]:
     """Each operator with its constant operand, as in `&127` or `==47`, and words for the code's shape."""
+    strings = code.count('"') // 2
     code = _COMMENT_OR_STRING.sub("", code)
     operands = set(_OPERAND.findall(code))
     labels = {_value(literal) for operator, literal in operands if operator == "case"}
@@ -62,7 +63,7 @@ def marks(code: str) -> set[str]:
     shapes = {
         "tiny": lines < 25, "small": lines < 80, "large": lines > 400, "switch": arms >= 8, "big-switch": arms >= 30,
         "rotate": rotations > 0, "many-rotates": rotations >= 6, "many-xors": code.count(" ^ ") >= 12,
-        "nested-loops": code.count("while") >= 2, "many-indirect": code.count("(code *") >= 8,
+        "nested-loops": code.count("while") >= 2, "many-strings": strings >= 6,
     }  # fmt: skip
     return found | {shape for shape, holds in shapes.items() if holds}
 
@@ -89,5 +90,5 @@ def recognise(present: set[str]) -> list[str]:
     candidates = {idiom for mark in present & rules.keys() for idiom in rules[mark]}
     return sorted({
         idiom.description for idiom in candidates
-        if all(len(among & present) >= count if count else among.isdisjoint(present) for count, among in idiom.conditions)
+        if all(len(among & present) >= least if least else not among & present for least, among in idiom.conditions)
     })  # fmt: skip

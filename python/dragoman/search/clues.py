@@ -18,6 +18,8 @@ class Kind(IntEnum):
     CONSTANT = 8
     IDIOM = 9
     ARGUMENT = 10
+    FORM = 11  # what a string's form says
+    NEARBY = 12  # a string beside a call to the function
 
 
 class Clue(NamedTuple):

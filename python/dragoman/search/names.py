@@ -42,6 +42,8 @@ def _library_calls(facts: Facts) -> Iterator[Link]:
     sql = "SELECT caller FROM calls WHERE callee = ?1 UNION SELECT function FROM uses WHERE target = ?1"
     for address, (name, usual) in library_functions(facts).items():
         does = apis.descriptions()[usual] if usual else ""
+        if usual and not does:
+            continue
         why = f"calls {one_line(name, 60)}" + (f" ({does.partition(';')[0]})" if does else "")
         clue = Clue(Kind.API, f"{usual or name} {does}", why)
         yield from ((caller, clue, 1) for caller in facts.column(sql, (address,)))
@@ -80,7 +82,7 @@ def _comments(facts: Facts) -> Iterator[Link]:
     for function, text, is_at_entry in facts.rows(inside):
         if not text.startswith(("try {", "catch(", "catch ", "WARNING: ")):  # the analysers' own
             yield function, Clue(Kind.COMMENT, text, f"has the comment {quoted(text)}"), 1 if is_at_entry else 0.8
-    on_data = f"""SELECT DISTINCT function, substr(text, 1, {LONGEST_TEXT}) FROM comments CROSS JOIN uses ON target = address
-                  WHERE address NOT IN (SELECT address FROM functions)"""
+    on_data = f"""SELECT DISTINCT function, substr(text, 1, {LONGEST_TEXT}) FROM comments
+                  CROSS JOIN uses ON target = address WHERE address NOT IN (SELECT address FROM functions)"""
     for function, text in facts.rows(on_data):
         yield function, Clue(Kind.SYMBOL, text, f"uses data with the comment {quoted(text)}"), 1

@@ -39,6 +39,8 @@ class Weights:
     constant: float = 1.1
     idiom: float = 0.8
     argument: float = 1.0
+    form: float = 0.9
+    nearby: float = 0.7
     # Exponents: a clue says less if it is long, if many functions share it, or if its function has many.
     long_clue: float = 0.08
     shared_clue: float = 0.08

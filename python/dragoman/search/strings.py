@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from dragoman.facts.file import Facts
-from dragoman.knowledge import constants
+from dragoman.knowledge import constants, strings
 from dragoman.search.clues import LONGEST_TEXT, Clue, Kind, Link, quoted
 from dragoman.search.memory import windows
 
@@ -46,6 +46,8 @@ class _Data:
                 yield function, Clue(Kind.STRING, text, why), 1
                 if users[target] <= 2 and (identifier := _IDENTIFIER.fullmatch(text)):
                     yield function, Clue(Kind.OWN_NAME, identifier[1], why), 1
+                for form in strings.recognise(text):
+                    yield function, Clue(Kind.FORM, form, f"{why} ({form.partition(';')[0]})"), 1
 
     def reached_strings(self) -> Iterator[Link]:
         behind: dict[int, list[Clue]] = {}
@@ -55,7 +57,13 @@ class _Data:
             if target not in behind:
                 texts = dict.fromkeys(self._strings_behind(target, 2))
                 behind[target] = [Clue(Kind.REACHED, text, f"reaches {quoted(text)} through data") for text in texts]
-            clues = behind[target][:_MOST_REACHED]
+                behind[target][_MOST_REACHED:] = []
+                behind[target] += [
+                    Clue(Kind.FORM, form, f"reaches {quoted(text)} through data ({form.partition(';')[0]})")
+                    for text in texts
+                    for form in strings.recognise(text)
+                ]
+            clues = behind[target]
             yield from ((function, clue, max(len(clues) / 4, 1) ** -0.2) for clue in clues)
 
     def _strings_behind(self, start: int, depth: int) -> list[str]:

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from dragoman.cli.program import on_program
+from dragoman.errors import DragomanError
 from dragoman.facts.summary import summary
 from dragoman.tools.call import Call
 from dragoman.workspace.headless import HeadlessWorkspace
@@ -16,10 +17,12 @@ def command(
     from dragoman.search import meaning
 
     workspace = call.workspace
-    assert isinstance(workspace, HeadlessWorkspace)
     if finish and not summary(workspace.facts)["analysis_complete"]:
+        if not isinstance(workspace, HeadlessWorkspace):
+            raise DragomanError("The program is open in a Ghidra window. Finish the analysis there.")
         workspace.finish_analysis(call.task)
     notes = workspace.need_all_details(call.task)
     meaning.prepare(workspace, call.task)
-    project = f"{workspace.location.project}:{workspace.location.path or '/' + workspace.facts.about['name']}"
+    location = workspace.location  # type: ignore[attr-defined]
+    project = f"{location.project}:{location.path or '/' + workspace.facts.about['name']}"
     return summary(workspace.facts) | {"project": project, "notes": workspace.notes() + notes}
