@@ -3,6 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from dragoman.cli.program import on_program
+from dragoman.privacy import set_local_only
 from dragoman.tools.call import Call
 
 
@@ -15,5 +16,5 @@ def command(
 ) -> dict[str, Any]:
     """Show or set where a program's code may be sent."""
     if local_only is not None:
-        call.workspace.store.set_preference("local_only", local_only)
-    return {"local_only": call.workspace.store.preference("local_only", False)}
+        set_local_only(call.workspace.build, local_only)
+    return {"local_only": call.workspace.local_only}
