@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from dragoman import paths
+from dragoman import paths, privacy
 from dragoman.engine.projects import short_hash
 from dragoman.engine.records import FunctionDetails
 from dragoman.errors import DragomanError
@@ -154,9 +154,18 @@ class Workspace(ABC):
                 stop.cancel()
                 pool.shutdown(cancel_futures=True)
 
+    @property
+    def build(self) -> str:
+        """The SHA-256 of the imported file; for a program with none, an id of its own."""
+        return self.facts.about["sha256"] or self.store.path.stem
+
+    @property
+    def local_only(self) -> bool:
+        return privacy.is_local_only(self.build)
+
     def check_allowed(self, host: str, is_local: bool) -> None:
         """Every front end calls this before any of the program's text goes to a model."""
-        if not is_local and self.store.preference("local_only", False):
+        if not is_local and self.local_only:
             raise DragomanError(
                 f"This program is marked local-only, so nothing of it goes to {host}. Choose a model on this machine, "
                 "or lift the mark with `dragoman privacy PROGRAM --allow-remote`."
