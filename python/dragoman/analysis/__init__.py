@@ -1,0 +1,1 @@
+"""Deterministic reviews of a program: overview, ranking, data flow and emulation."""

@@ -1,0 +1,1 @@
+"""Data flow on raw p-code: each function is summarised once, callees first, and paths join the summaries."""

@@ -1,0 +1,126 @@
+"""What a program is and what it is made of, before anybody reads its code."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from dragoman.analysis import rules
+from dragoman.analysis.indicators import indicators
+from dragoman.analysis.mitigations import CLR_HEADER, mitigations, pe_directory
+from dragoman.facts.file import Facts
+from dragoman.facts.summary import summary
+from dragoman.knowledge import apis, constants
+from dragoman.patterns import compile_pattern
+
+Row = dict[str, Any]
+
+_OVERLAP = 256  # between chunks of memory, so that nothing is missed on a boundary
+_RANDOM_BITS = 7.2  # compressed or encrypted bytes have more entropy than this, and machine code has less
+_FEW_IMPORTS = 8
+_CRYPTOGRAPHIC = re.compile(r"cipher|hash|crypt|checksum|digest|elliptic|\b(aes|sha\d*|md\d|crc\d*)\b", re.I)
+
+
+def overview(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> Row:
+    sections = _sections(facts)
+    kinds = list(_kinds(facts))
+    packing = list(_packing(facts, sections, kinds))
+    if packing and not any(kind["packed"] for kind in kinds):
+        limits = "If so, only the unpacking stub can be analysed. Dump the unpacked image in a sandbox and open that."
+        kinds.append({"kind": "Probably packed", "evidence": packing[0], "limits": limits, "packed": True})
+    return summary(facts) | {
+        "kind": kinds,
+        "mitigations": mitigations(facts),
+        "packing": packing,
+        "sections": sections,
+        "crypto": _crypto(facts, constants_by_function),
+        "indicators": indicators(facts),
+        "capabilities": _capabilities(facts),
+    }
+
+
+def _chunks(facts: Facts) -> Iterator[tuple[int, bytes]]:
+    sql = """SELECT address, end, bytes FROM memory AS m WHERE EXISTS (
+                 SELECT 1 FROM sections WHERE m.address BETWEEN address AND end AND loaded)"""
+    for address, end, data in facts.rows(sql):
+        yield address, data + facts.read(end + 1, _OVERLAP)
+
+
+def _sections(facts: Facts) -> list[Row]:
+    import numpy as np
+
+    rows = []
+    for start, end, name, permissions in facts.rows(
+        "SELECT address, end, name, permissions FROM sections WHERE loaded"
+    ):
+        counts = np.zeros(256)
+        for data in facts.column("SELECT bytes FROM memory WHERE address BETWEEN ? AND ?", (start, end)):
+            counts += np.bincount(np.frombuffer(data, np.uint8), minlength=256)
+        total = counts.sum()
+        entropy = round(sum(count / total * math.log2(total / count) for count in counts.tolist() if count), 2)
+        rows.append({"name": name, "address": facts.addresses.format(start), "size": end - start + 1,
+                     "permissions": permissions, "entropy": float(entropy) if total else None})  # fmt: skip
+    return rows
+
+
+def _kinds(facts: Facts) -> Iterator[Row]:
+    names = facts.column("SELECT name FROM sections")
+    chunks = list(_chunks(facts))
+    for kind, rule in rules.load("overview")["kinds"].items():
+        evidence = "it has a CLR header" if kind == ".NET" and pe_directory(facts, CLR_HEADER) else ""
+        if not evidence and "sections" in rule:
+            named = filter(compile_pattern(rule["sections"]).search, names)
+            evidence = next((f"it has the section {name}" for name in named), "")
+        if not evidence and "bytes" in rule:
+            search = compile_pattern(rule["bytes"].encode(), latin1=True).search
+            marks = (address + match.start() for address, data in chunks if (match := search(data)))
+            evidence = next((f"its mark is at {facts.addresses.format(address)}" for address in marks), "")
+        if evidence:
+            yield {"kind": kind, "evidence": evidence, "limits": rule["limits"], "packed": rule.get("packed", False)}
+
+
+def _packing(facts: Facts, sections: list[Row], kinds: list[Row]) -> Iterator[str]:
+    yield from (f"{kind['kind']}: {kind['evidence']}" for kind in kinds if kind["packed"])
+    total = sum(section["size"] for section in sections if section["entropy"] is not None)
+    imports = facts.value("SELECT count(*) FROM functions WHERE library IS NOT NULL")
+    is_raw = "Raw" in facts.about["format"]
+    for section in sections:
+        name, size, entropy, runs = section["name"], section["size"], section["entropy"], "x" in section["permissions"]
+        if entropy is not None and entropy > _RANDOM_BITS and size >= 1024:
+            if runs:
+                yield f"the code section {name} has an entropy of {entropy} bits a byte"
+            elif size > total / 2 and imports <= _FEW_IMPORTS:
+                yield f"{name} is most of the program and has an entropy of {entropy} bits a byte, with few imports"
+        elif runs and "w" in section["permissions"] and not entropy and size > total and not is_raw:
+            yield f"the code section {name} is writable, large and empty in the file"
+
+
+def _crypto(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> list[Row]:
+    found: dict[tuple[str, int], int | None] = {}
+    for start, data in _chunks(facts):
+        for offset, table in constants.find_tables(data):
+            span = start + offset, start + offset + table.size - 1
+            user = facts.value("SELECT min(function) FROM uses WHERE target BETWEEN ? AND ?", span)
+            found[table.description, span[0]] = user
+    for function, values in constants_by_function.items():
+        found |= {(description, function): function for description, _ in constants.recognise(values)}
+    return [
+        {"algorithm": description, "address": facts.addresses.format(address),
+         "function": "" if function is None else facts.name_at(function)}
+        for (description, address), function in sorted(found.items()) if _CRYPTOGRAPHIC.search(description)
+    ]  # fmt: skip
+
+
+def matching_names(pattern: str, names: list[str]) -> list[str]:
+    """The function names that match whole, with or without their decorations."""
+    matches = compile_pattern(pattern).fullmatch
+    return [name for name in names if matches(name.lstrip("_")) or matches(apis.usual_name(name) or name)]
+
+
+def _capabilities(facts: Facts) -> list[Row]:
+    names = facts.column("SELECT DISTINCT name FROM functions WHERE library IS NOT NULL ORDER BY 1")
+    grouped = defaultdict(list)
+    for capability, rule in rules.load("overview")["capabilities"].items():
+        grouped[capability] += matching_names(rule["pattern"], names)
+    return [{"capability": capability, "imports": imports} for capability, imports in grouped.items() if imports]

@@ -1,0 +1,25 @@
+"""Raw p-code as plain data. A register is known by its offset in the register space."""
+
+from typing import NamedTuple
+
+
+class Machine(NamedTuple):
+    memory: str  # the name of the default space
+    word: int
+    big_endian: bool
+    registers: dict[str, tuple[int, int]]  # offset and size
+    stack_pointer: int
+    arguments: list[tuple[str, int]]  # "register" or "stack", and the offset there as the callee sees it
+    result: int
+    preserved: list[tuple[int, int]]
+    stack_shift: int  # what a call instruction pushes
+    purges: dict[str, int]  # the bytes of arguments that an import pops
+
+
+class Listing(NamedTuple):
+    """A function's instructions, in columns."""
+
+    addresses: list[int]
+    lengths: list[int]  # with any delay slot
+    pcode: list[str]  # as Ghidra prints it
+    preset: dict[int, int]  # registers whose value at the entry is known, such as MIPS's gp
