@@ -61,15 +61,18 @@ def register(workspace: Workspace, name: str) -> tuple[Tool, str]:
     return tool, dropped
 
 
-def set_pinned(workspace: Workspace, name: str, pinned: bool) -> None:
+def set_pinned(workspace: Workspace, name: str, pinned: bool) -> str:
     tool = _slotted(workspace, name)
     if pinned:
         register(workspace, tool.name)
     Slots(workspace.store).set_pinned(tool.name, pinned)
+    return tool.name
 
 
-def remove(workspace: Workspace, name: str) -> None:
-    Slots(workspace.store).remove(_slotted(workspace, name).name)
+def remove(workspace: Workspace, name: str) -> str:
+    tool = _slotted(workspace, name)
+    Slots(workspace.store).remove(tool.name)
+    return tool.name
 
 
 def _slotted(workspace: Workspace, name: str) -> Tool:

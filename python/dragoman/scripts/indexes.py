@@ -4,7 +4,8 @@ from typing import Any
 
 from dragoman.errors import InputError
 from dragoman.query.indexes import MOST_ENTRIES, entry_for_target
-from dragoman.scripts.run import run
+from dragoman.scripts.run import checked_arguments, run
+from dragoman.scripts.source import ENTRY, outline
 from dragoman.store.indexes import Entry, Index
 from dragoman.store.scripts import Script
 from dragoman.text import one_line
@@ -14,12 +15,16 @@ from dragoman.tools.registry import Result
 _SHAPE = "To fill an index, a script returns a list of addresses, or of dicts with `address` and other columns."
 
 
-def calling(script: Script, arguments: dict[str, Any]) -> str:
-    """Source that runs a saved script, so that a refresh uses its latest revision."""
-    return f"{script.name}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})\n"
+def _source_for(script: Script, arguments: Any) -> str:
+    """A saved script is called by name, so that a refresh uses its latest revision."""
+    values = ", ".join(f"{name}={value!r}" for name, value in checked_arguments(script, arguments).items())
+    if script.revision:
+        return f"{script.name}({values})\n"
+    return f"{script.source}{ENTRY}({values})\n" if outline(script.source).has_entry else script.source
 
 
-def fill(call: Call, name: str, source: str) -> Result:
+def fill(call: Call, name: str, script: Script, arguments: Any) -> Result:
+    source = _source_for(script, arguments)
     store = call.workspace.store.indexes
     if (index := store.find(name)) and index.query:
         raise InputError(f"The index {index.name} is filled by a query. Choose another name.")
@@ -38,7 +43,7 @@ def refresh(call: Call, index: Index) -> list[str]:
 
 
 def _entries(call: Call, source: str) -> tuple[list[Entry], list[str]]:
-    outcome = run(call, Script("index", "", source), {}, may_propose=False)
+    outcome = run(call, Script("", "", source), {}, may_propose=False)
     rows = outcome["result"]
     rows = rows.get("rows") if isinstance(rows, dict) else rows
     if not isinstance(rows, list):

@@ -1,5 +1,6 @@
 """The scripts that one program can use: its own, then the shared ones, then those that ship."""
 
+import builtins
 import keyword
 import re
 from functools import cache, cached_property
@@ -8,7 +9,7 @@ from pathlib import Path
 from dragoman.errors import InputError
 from dragoman.scripts.source import ENTRY, outline, tidied
 from dragoman.store.scripts import PROGRAM, SHARED, SHIPPED, Script, SharedStore, Shelf
-from dragoman.text import did_you_mean, one_line, visible
+from dragoman.text import did_you_mean, one_line
 from dragoman.tools import registry
 from dragoman.workspace.base import Workspace
 
@@ -31,6 +32,11 @@ def _shipped() -> dict[str, Script]:
 
 
 class Library:
+    APPROVAL_MEANS = (
+        "This script runs outside the sandbox, with your files, your network and all of Ghidra. Once you approve it, "
+        "the assistant can call it with arguments of its own choosing. Any change to the source needs a new approval."
+    )
+
     def __init__(self, workspace: Workspace) -> None:
         self._own = Shelf(workspace.store, PROGRAM)
 
@@ -74,9 +80,9 @@ class Library:
         """Into the shared library if that is its scope, and otherwise with this program."""
         name, source = _checked_name(script.name), tidied(script.source)
         docstring = outline(source).docstring
-        description = " ".join(visible(script.description.strip() or docstring).split())
-        if not 0 < len(description) <= LONGEST_DESCRIPTION:
-            raise InputError(f"Describe what the script does, in at most {LONGEST_DESCRIPTION} characters.")
+        earlier = self.find(name)
+        said = script.description.strip() or docstring or (earlier.description if earlier else name.replace("_", " "))
+        description = one_line(" ".join(said.split()), LONGEST_DESCRIPTION)
         if script.flat_api:
             _check_readable(source)
         return self._shelf(script.scope).save(script._replace(name=name, description=description, source=source))
@@ -100,19 +106,27 @@ class Library:
     def may_run(self, script: Script) -> bool:
         return not script.flat_api or self._shared_store.is_approved(script)
 
-    def set_approved(self, script: Script, approved: bool) -> None:
+    def standing(self, script: Script) -> str:
+        return "sandboxed" if not script.flat_api else "approved" if self.may_run(script) else "needs approval"
+
+    def approve(self, script: Script) -> None:
         """For the window and the command line, on the source that they showed. No tool may call this."""
         if not script.flat_api:
             raise InputError(f"{script.name} runs in the sandbox, so it needs no approval.")
         _check_readable(script.source)
-        self._shared_store.set_approved(script, approved)
+        self._shared_store.set_approved(script, True)
+
+    def revoke(self, name: str) -> None:
+        """Of every revision, or saving an earlier one again would bring its approval back."""
+        for script in [*self._own.revisions(usual_name(name)), *self.revisions(name)]:
+            self._shared_store.set_approved(script, False)
 
 
 def _checked_name(typed: str) -> str:
     name = usual_name(typed)
     if not re.fullmatch("[a-z][a-z0-9_]{0,47}", name) or keyword.iskeyword(name):
         raise InputError("Name the script with up to 48 letters, digits and underscores, as in find_xor_loops.")
-    if name in (*registry.names(), *HELPERS, ENTRY):
+    if name in (*registry.names(), *HELPERS, ENTRY, *dir(builtins)):
         raise InputError(f"{name} is the name of a built-in function. Choose another.")
     return name
 

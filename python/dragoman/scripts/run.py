@@ -12,7 +12,7 @@ from dragoman.errors import Cancelled, DragomanError, InputError
 from dragoman.facts.targets import resolve
 from dragoman.inputs import Input, Number, Target, validated
 from dragoman.scripts.library import HELPERS, Library
-from dragoman.scripts.source import outline
+from dragoman.scripts.source import ENTRY, outline
 from dragoman.scripts.values import plain
 from dragoman.store.scripts import Script
 from dragoman.task import Task
@@ -39,15 +39,19 @@ def as_tool(script: Script) -> Tool:
     return Tool(script.name, script.description, outline(script.source).input, Effect.PROPOSES, False, False, function)
 
 
+def checked_arguments(script: Script, arguments: Any) -> dict[str, Any]:
+    shape = outline(script.source)
+    if arguments and not shape.signature:
+        raise InputError("The script takes no arguments. Declare them with `def main(...)`.")
+    given = validated(shape.input, arguments or {}, f"The script takes ({shape.signature}).")
+    return given.model_dump(by_alias=True, exclude_unset=True)
+
+
 def run(call: Call, script: Script, arguments: Any, *, may_propose: bool = True, may_change: bool = False) -> Result:
     """`may_change` gives a Flat API script a transaction. It is for a run that the analyst starts."""
     from dragoman.settings import load_settings
 
-    shape = outline(script.source)
-    advice = f"The script takes ({shape.signature})." if shape.signature else "The script takes no arguments."
-    if arguments and not shape.signature:
-        raise InputError(f"{advice} Declare them with `def main(...)`.")
-    values = validated(shape.input, arguments, advice).model_dump(by_alias=True, exclude_unset=True)
+    values = checked_arguments(script, arguments)
     if not Library(call.workspace).may_run(script):
         raise InputError(
             f"{script.name} needs Ghidra's full API, so it waits until the analyst has read and approved its source, "
@@ -57,7 +61,9 @@ def run(call: Call, script: Script, arguments: Any, *, may_propose: bool = True,
     running = _Run(replace(call, task=Task(call.task.progress, call.task.notice)), may_propose)
     try:
         with _limited(call.task, running.call.task, seconds):
-            value = plain(running.evaluate(script, values if shape.has_entry else None, seconds, may_change))
+            value = plain(
+                running.evaluate(script, values if outline(script.source).has_entry else None, seconds, may_change)
+            )
     except Cancelled:
         raise
     except DragomanError as error:
@@ -106,10 +112,12 @@ class _Run:
         workspace, task = self.call.workspace, self.call.task
         functions = self._functions(outline(script.source).names - set(dir(builtins)))
         if script.flat_api:
+            entry = None if arguments is None else lambda names: names[ENTRY](**arguments)
             with (workspace.editing if may_change else workspace.engine)(task) as engine:
                 from dragoman.engine.java.flat_script import FlatScripts
 
-                return engine.part(FlatScripts).run(script, arguments, functions, self._write, task, may_change)
+                undo_name = f"Script {script.name}" if may_change else ""
+                return engine.part(FlatScripts).run(script.source, entry, functions, self._write, task, undo_name)
         from dragoman.scripts import sandbox
 
         known = [*HELPERS, *(name for name in registry.names() if name not in _NOT_FOR_SCRIPTS)]
@@ -128,7 +136,7 @@ class _Run:
     def _tool_function(self, tool: Tool) -> Callable[..., Any]:
         def function(*positional: Any, **named: Any) -> Any:
             if tool.effect is Effect.PROPOSES and not self._may_propose:
-                raise InputError(f"A script that fills an index cannot call {tool.name}.")
+                raise InputError(f"A script that fills an index may not propose edits, as {tool.name} does.")
             if tool.needs_chat and self.call.chat is None:
                 raise InputError(f"{tool.name} works only in a chat.")
             self.call.task.check()

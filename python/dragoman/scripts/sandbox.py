@@ -16,6 +16,7 @@ from dragoman.text import did_you_mean, one_line
 MEMORY_MB = 512
 _MOST_CALLS = 1_000_000
 _MOST_FRAMES_SHOWN = 4
+_MODULES = "re, json, math, collections, itertools, functools, base64, binascii, hashlib and bisect"
 
 
 def evaluate(
@@ -76,8 +77,12 @@ def _explained(error: monty.MontyRuntimeError | monty.MontySyntaxError, lines: l
 def _advice(cause: BaseException, known: list[str]) -> str:
     if isinstance(cause, MemoryError):
         return f". A script has {MEMORY_MB} MB; work on less at once."
-    if isinstance(cause, ImportError | OSError) or "not implemented" in str(cause):
-        return ". The sandbox has no files, network or Java. Tools are plain functions, and need no import."
+    if "'struct'" in str(cause) or "from_bytes" in str(cause):
+        return ". Read a little-endian number with int(data[::-1].hex(), 16)."
+    if isinstance(cause, ImportError):
+        return f". The sandbox has {_MODULES}, and no files, network or Java. Tools need no import."
+    if isinstance(cause, OSError) and not isinstance(cause, TimeoutError):
+        return ". The sandbox has no files or network. Read the program with read_bytes(address, length)."
     if isinstance(cause, NameError) and "'" in str(cause):
         return "." + (did_you_mean(str(cause).split("'")[1], known) or f" The functions are {', '.join(known)}.")
     return ""

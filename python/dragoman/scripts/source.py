@@ -1,11 +1,13 @@
 """What can be read off a script's source without running it."""
 
 import ast
+import codecs
 import re
 import textwrap
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, create_model
@@ -28,6 +30,17 @@ class Outline:
     input: type[Input]
     signature: str  # of `main`, without the brackets
     has_entry: bool  # it defines `main` and leaves calling it to us
+
+
+def read_source(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(4 * LONGEST_SOURCE + 4)
+        return tidied(data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def tidied(source: str) -> str:

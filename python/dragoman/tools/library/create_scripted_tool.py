@@ -34,5 +34,5 @@ def create_scripted_tool(call: Call, given: CreateScriptedTool) -> Result:
     except InputError as error:
         notes.append(f"{error} Until then, run it with run_script {{name}}.")
     if given.index:
-        result |= indexes.fill(call, given.index, indexes.calling(script, {}))
+        result |= indexes.fill(call, given.index, script, {})
     return result | {"notes": notes + result.get("notes", [])}

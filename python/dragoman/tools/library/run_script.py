@@ -28,9 +28,7 @@ def run_script(call: Call, given: RunScript) -> Result:
     """
     if bool(given.code) == bool(given.name):
         raise InputError("Give either `code`, or the `name` of a saved script.")
-    script = Library(call.workspace).get(given.name) if given.name else Script("script", "", tidied(given.code))
-    if not given.index:
-        return run(call, script, given.arguments)
-    if given.code and given.arguments:
-        raise InputError("To fill an index with `arguments`, save the script first, or write them into the code.")
-    return indexes.fill(call, given.index, indexes.calling(script, given.arguments) if given.name else script.source)
+    script = Library(call.workspace).get(given.name) if given.name else Script("", "", tidied(given.code))
+    if given.index:
+        return indexes.fill(call, given.index, script, given.arguments)
+    return run(call, script, given.arguments)

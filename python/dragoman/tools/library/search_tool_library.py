@@ -4,7 +4,7 @@ from dragoman.scripts.search import call_form, library_tools, ranked
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
-_MOST_SHOWN = 6
+_MOST_SHOWN = 5
 
 
 class SearchToolLibrary(Input):
@@ -18,9 +18,8 @@ def search_tool_library(call: Call, given: SearchToolLibrary) -> Result:
     named = [tool for tool in tools if tool.name == usual_name(given.query)]
     best = (named + [tool for tool in ranked(tools, given.query) if tool not in named])[:_MOST_SHOWN]
     rows = [{"name": tool.name, "call": call_form(tool), "description": tool.description} for tool in best]
-    result: Result = {"tools": rows}
+    result: Result = {"tools": rows, "others": [tool.name for tool in tools if tool not in best]}
     if named and (script := Library(call.workspace).find(named[0].name)):
         result["source"] = script.source
-    if len(best) < _MOST_SHOWN:
-        result["others"] = [tool.name for tool in tools if tool not in best]
-    return result | {"notes": ["register_tool makes one callable. Search for a script's name to read its source."]}
+    notes = [] if call.chat is None else ["register_tool makes one callable."]
+    return result | {"notes": [*notes, "Search for a script's name to read its source."]}
