@@ -18,12 +18,13 @@ _SHORTEST_READ_TEXT = 9
 
 def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[int]) -> list[Row]:
     """`in_code` is what instructions refer to, and `taken` the addresses that code or data holds as a value."""
-    memory = Memory(facts)
+    memory, big_endian = Memory(facts), facts.about["big_endian"]
     sections = Intervals(facts.rows("SELECT address, end, permissions FROM sections WHERE loaded"))
-    found = {row[0]: _in_utf8(memory, row) for row in facts.rows("SELECT * FROM data") if sections.find(row[0])}
+    data = facts.rows("SELECT * FROM data")
+    found = {row[0]: _reread(memory, row, big_endian) for row in data if sections.find(row[0])}
     placeholders = {address for address, row in found.items() if _PLACEHOLDER.fullmatch(row[2])}
     solid = Intervals(row for address, row in found.items() if address not in placeholders)
-    defined, big_endian = Intervals(found.values()), facts.about["big_endian"]
+    defined = Intervals(found.values())
     covered = None  # by the last string that was found
     for address in sorted(in_code | taken | placeholders):
         section, item = sections.find(address), defined.find(address)
@@ -47,11 +48,16 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
     return [_extended(memory, row, (items, bodies), sections, row[0] in taken) for row in found.values()]
 
 
-def _in_utf8(memory: Memory, row: Row) -> Row:
-    """Ghidra reads a `string` as ASCII unless it is told otherwise."""
-    if row[4] and "\ufffd" in row[4] and (text := texts.text_at(memory.read(row[0], row[1] - row[0] + 1), False)):
-        return *row[:4], text[1]
-    return row
+def _reread(memory: Memory, row: Row, big_endian: bool) -> Row:
+    """Ghidra reads a `string` as ASCII unless it is told otherwise, and takes any array of `char` for text."""
+    is_array = "[" in row[2]
+    if row[4] is None or not (is_array or "\ufffd" in row[4]):
+        return row
+    data = memory.read(row[0], row[1] - row[0] + 1)
+    text = texts.text_at(data + bytes(4), big_endian)
+    if is_array and (text is None or any(data[text[2] :])):
+        return *row[:4], None
+    return (*row[:4], text[1]) if text else row
 
 
 def _extended(memory: Memory, row: Row, neighbours: tuple[Intervals, ...], sections: Intervals, is_taken: bool) -> Row:

@@ -142,7 +142,7 @@ def _parser() -> Lark:
 
 def tidied(query: str) -> str:
     """Without the code fence or backticks that it was copied with."""
-    fenced = re.fullmatch(r"```(?:bnql)?\s*(.*?)\s*```|`(.*)`", query.strip(), re.S | re.I)
+    fenced = re.fullmatch(r"```(?:bnql)?\s*(.*?)\s*```|`(.*)`", query.lstrip("\ufeff").strip(), re.S | re.I)
     return fenced[1] or fenced[2] or "" if fenced else query
 
 

@@ -12,7 +12,7 @@ from ghidra.program.model.symbol import Reference, RefType, SymbolType
 from ghidra.program.util import GhidraProgramUtilities
 from java.util import ArrayList, Collections
 
-from dragoman.engine.java import application, compat, marks
+from dragoman.engine.java import application, compat, findings, marks
 from dragoman.engine.java.columns import Column
 from dragoman.engine.java.spaces import Spaces
 from dragoman.engine.java.types import type_rows, used_type
@@ -39,6 +39,7 @@ def about(program: Any, spaces: Spaces) -> dict[str, Any]:
         "ghidra": application.version(),
         "analysed": bool(GhidraProgramUtilities.isAnalyzed(program)),
         "notes": marks.notes(program),
+        "published": findings.published(program),
         "edit_marks": marks.edit_marks(program),
     }
 

@@ -14,8 +14,8 @@ from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_NEIGHBOURS = 40
-_VIEWS = {"pseudo-c": "c", "pseudocode": "c", "decompiled": "c", "decompile": "c", "code": "c", "pseudo_c": "c",
-          "asm": "disassembly", "assembly": "disassembly", "listing": "disassembly", "disasm": "disassembly"}  # fmt: skip
+_VIEWS = dict.fromkeys(("pseudo-c", "pseudo_c", "pseudocode", "decompiled", "decompile", "code"), "c")
+_VIEWS |= dict.fromkeys(("asm", "assembly", "listing", "disasm"), "disassembly")
 
 
 class GetFunction(Input):
