@@ -36,6 +36,7 @@ _JDK_PLACES = (
     "~/.asdf/installs/java/*", "~/.local/share/mise/installs/java/*", "$CONDA_PREFIX/lib/jvm",
     "$ProgramFiles/*/*jdk*", "$ProgramFiles/Zulu/*", "$LOCALAPPDATA/Programs/*/*jdk*", "~/scoop/apps/*jdk*/current",
 )  # fmt: skip
+_MODULE_GROUPS = ("Framework", "Configurations", "Features", "Debug", "Processors", "../GPL", "Extensions")
 _PROCESSORS = {"amd64": "x86_64", "x86_64": "x86_64", "aarch64": "arm_64", "arm64": "arm_64"}
 _SYSTEMS = {"darwin": "mac", "win32": "win"}
 
@@ -54,8 +55,20 @@ class Install(NamedTuple):
     @property
     def full_name(self) -> str:
         """As Ghidra names its settings folder."""
-        release = _properties(self.path / "Ghidra" / "application.properties").get("application.release.name")
-        return f"ghidra_{self.version}_{release}"
+        return f"ghidra_{self.version}_{self.value('application.release.name')}"
+
+    def value(self, key: str) -> str:
+        return _properties(self.path / "Ghidra" / "application.properties").get(key, "")
+
+    def jars(self) -> list[Path]:
+        """In the order of Ghidra's own launcher, which puts last the jars that repeat other libraries."""
+        if self.embedded:
+            return [self.path]
+        groups = [(self.path / "Ghidra" / group).resolve() for group in _MODULE_GROUPS]
+        groups += sorted({group.resolve() for group in (self.path / "Ghidra").iterdir()} - set(groups))
+        manifests = [manifest for group in groups for manifest in sorted(group.glob("*/Module.manifest"))]
+        fat = {Path(line).name for manifest in manifests for line in _lines(manifest) if line.startswith("FAT JAR:")}
+        return sorted(module_jars(manifests), key=lambda jar: jar.name in fat)
 
     def launch_values(self, *keys: str) -> list[str]:
         """What support/launch.properties sets, in order. A key may come many times."""
@@ -97,6 +110,10 @@ class Jdk(NamedTuple):
     def draws_windows(self) -> bool:
         """Linux distributions also package a JDK without Swing's native part."""
         return sys.platform != "linux" or (self.home / "lib" / "libawt_xawt.so").exists()
+
+
+def module_jars(manifests: Iterable[Path]) -> list[Path]:
+    return [jar for manifest in manifests for jar in sorted(manifest.parent.glob("lib/*.jar"))]
 
 
 def version_numbers(version: str) -> tuple[int, ...]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dragoman import paths
-from dragoman.engine import class_archive
-from dragoman.engine.installs import Install, Jdk
+from dragoman.engine import class_archive, extension
+from dragoman.engine.installs import Install, Jdk, module_jars
 
 # The embedded engine has no launch.properties to take these from.
 _EMBEDDED_VM_ARGUMENTS = (
@@ -24,10 +24,9 @@ _HEADLESS_VM_ARGUMENTS = (
     "-Xrs",  # leaves Ctrl+C to Python
     "-Dlog4j2.disable.jmx=true",
 )
-_MODULE_GROUPS = ("Framework", "Configurations", "Features", "Debug", "Processors", "../GPL", "Extensions")
 
 
-def start(install: Install, jdk: Jdk, *, window: bool, with_shim: bool, brief: bool) -> Any:
+def start(install: Install, jdk: Jdk, *, window: bool, brief: bool) -> Any:
     _use_unicode_file_names()
     os.environ["JAVA_HOME"] = str(jdk.home)
     own = list(_EMBEDDED_VM_ARGUMENTS) if install.embedded else install.vm_arguments()
@@ -35,12 +34,14 @@ def start(install: Install, jdk: Jdk, *, window: bool, with_shim: bool, brief: b
     chosen = " ".join([*own, *users, os.environ.get("JAVA_TOOL_OPTIONS", ""), os.environ.get("_JAVA_OPTIONS", "")])
     added = [*_tuning(jdk, window, brief, chosen), *users]
     if install.embedded:
-        return _start_embedded(install, jdk, own + added, with_shim)
-    if with_shim or _needs_ghidras_class_loader(install, chosen):
-        return _start_pyghidra(install, jdk, added, with_shim)
+        return _start_embedded(install, jdk, own + added, window)
+    if window:
+        extension.install_into(install, jdk)
+    if window or _needs_ghidras_class_loader(install, chosen):
+        return _start_pyghidra(install, jdk, added)
     own = [argument for argument in own if not argument.startswith("-Djava.system.class.loader")]
-    extensions = [path.parent for path in install.settings_folder().glob("Extensions/*/Module.manifest")]
-    _start_plain(jdk, own + added, _module_jars(install), _jars(extensions))
+    extensions = module_jars(sorted(install.settings_folder().glob("Extensions/*/Module.manifest")))
+    _start_plain(jdk, own + added, install.jars(), extensions)
     from ghidra import GhidraApplicationLayout
 
     return GhidraApplicationLayout()
@@ -82,31 +83,20 @@ def _start_plain(jdk: Jdk, vm_arguments: list[str], archived: list[Path], others
     jpype.imports.registerDomain("ghidra")
 
 
-def _start_embedded(install: Install, jdk: Jdk, vm_arguments: list[str], with_shim: bool) -> Any:
-    classes = []
-    if with_shim:
-        from dragoman.engine import shim
-
-        classes.append(shim.compiled(install.path, jdk))
-    _start_plain(jdk, vm_arguments, [install.path], classes)
+def _start_embedded(install: Install, jdk: Jdk, vm_arguments: list[str], window: bool) -> Any:
+    _start_plain(jdk, vm_arguments, install.jars(), [extension.compiled(install, jdk)] if window else [])
     from dragoman.engine.java import compat
 
     return compat.embedded_layout(paths.private_folder(paths.home() / "embedded-engine"))
 
 
-def _start_pyghidra(install: Install, jdk: Jdk, vm_arguments: list[str], with_shim: bool) -> Any:
+def _start_pyghidra(install: Install, jdk: Jdk, vm_arguments: list[str]) -> Any:
     from pyghidra.launcher import DeferredPyGhidraLauncher
-
-    from dragoman.engine import shim
 
     launcher = DeferredPyGhidraLauncher(install_dir=install.path)
     launcher.java_home = jdk.home
     launcher.add_vmargs(*vm_arguments)
-    if with_shim:
-        shim.queue_install(launcher)
     launcher.start(interrupt=False)
-    if with_shim:
-        shim.finish_install(launcher)
     return launcher._layout
 
 
@@ -116,17 +106,3 @@ def _needs_ghidras_class_loader(install: Install, options: str) -> bool:
     has_plugin_path = preferences.exists() and re.search(rb"(?m)^UserPluginPath=\S", preferences.read_bytes())
     is_patched = any(file.name != "README.txt" for file in install.path.glob("Ghidra/patch/*"))
     return bool(has_plugin_path or is_patched or re.search(r"-Dghidra\.(extensions|external)\.", options))
-
-
-def _module_jars(install: Install) -> list[Path]:
-    """In the order of Ghidra's own launcher, which puts last the jars that repeat other libraries."""
-    groups = [(install.path / "Ghidra" / group).resolve() for group in _MODULE_GROUPS]
-    groups += sorted(set((install.path / "Ghidra").iterdir()) - set(groups))
-    manifests = [manifest for group in groups for manifest in sorted(group.glob("*/Module.manifest"))]
-    text = "\n".join(manifest.read_text("latin-1") for manifest in manifests)
-    fat = {Path(name).name for name in re.findall(r"(?m)^FAT JAR: *(\S+)", text)}
-    return sorted(_jars([manifest.parent for manifest in manifests]), key=lambda jar: jar.name in fat)
-
-
-def _jars(modules: list[Path]) -> list[Path]:
-    return [jar for module in modules for jar in sorted(module.glob("lib/*.jar"))]

@@ -75,7 +75,7 @@ def _download(settings: "Settings", task: Task) -> Install | None:
     return None
 
 
-def start(task: Task, *, window: bool = False, install_extension: bool = False, brief: bool = False) -> None:
+def start(task: Task, *, window: bool = False, brief: bool = False) -> None:
     """Start the JVM and initialise Ghidra, unless this process is Ghidra already.
 
     `brief` promises that no analysis is planned, which allows a quicker start.
@@ -91,7 +91,7 @@ def start(task: Task, *, window: bool = False, install_extension: bool = False, 
         install, jdk = choose(load_settings(), task, window=window)
         task.progress(f"Starting Ghidra {install.version}")
         try:
-            layout = launch.start(install, jdk, window=window, with_shim=window or install_extension, brief=brief)
+            layout = launch.start(install, jdk, window=window, brief=brief)
             from dragoman.engine.java import application
 
             application.initialize(layout, window)

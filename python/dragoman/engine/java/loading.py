@@ -120,10 +120,10 @@ def _is_cortex_m(program: Any) -> bool:
 
 def _follow_vectors(program: Any, image: Any) -> str:
     """Such an image begins with a stack pointer and its handlers' addresses, not with code."""
+    from ghidra.program.flatapi import FlatProgramAPI
     from ghidra.program.model.data import PointerDataType
-    from ghidra.program.model.symbol import SourceType
 
-    start, symbols = image.getStart(), program.getSymbolTable()
+    start, flat = image.getStart(), FlatProgramAPI(program)
     names = {label.getAddress().getOffset(): label.getLabel() for label in program.getLanguage().getDefaultSymbols()}
     end = min(image.getSize() - 3, 4 * _MOST_VECTORS)
     for offset in range(4, end, 4):
@@ -137,9 +137,10 @@ def _follow_vectors(program: Any, image: Any) -> str:
                 break
         elif value:
             end = min(end, handler.subtract(start))
-            if program.getListing().getDefinedDataAt(slot) is None:
-                program.getListing().createData(slot, PointerDataType.dataType)
-            if offset in names and not symbols.isExternalEntryPoint(handler):
-                symbols.createLabel(handler, f"{names[offset]}_Handler", SourceType.ANALYSIS)
-            symbols.addExternalEntryPoint(handler)
+            if flat.getDataAt(slot) is None:
+                flat.createData(slot, PointerDataType.dataType)
+            if flat.getFunctionAt(handler) is None:
+                flat.disassemble(handler)
+                flat.createFunction(handler, f"{names[offset]}_Handler" if offset in names else None)
+                flat.addEntryPoint(handler)
     return ""

@@ -7,7 +7,7 @@ from ghidra.framework.store import LockException
 from ghidra.util import NotOwnerException, SystemUtilities
 from ghidra.util.exception import VersionException
 from java.io import IOException
-from java.lang import Object
+from java.lang import Object, Thread
 
 from dragoman.engine.installs import version_numbers
 from dragoman.engine.java import analysis, application, compat
@@ -52,6 +52,13 @@ def _upgrade(location: ProgramLocation, made_by: str, running: str, task: Task) 
         opened.save(task, is_work=False)
 
 
+def wait_for_cleanup() -> None:
+    """Opening a project starts a sweep for old files. If it runs late, it takes the one that the next save needs."""
+    for thread in Thread.getAllStackTraces().keySet():
+        if thread.getName() == "Database-Item-Cleanup":
+            thread.join()
+
+
 class OpenProgram:
     """A program and its project, open for writing where nobody else has the project."""
 
@@ -69,6 +76,7 @@ class OpenProgram:
             )
             self._data = self._view(location)
         try:
+            wait_for_cleanup()
             self.program = self._open(location, task)
         except BaseException:
             self._data.close()

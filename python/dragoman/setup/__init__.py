@@ -1,0 +1,1 @@
+"""Getting Dragoman ready on a machine, and keeping it so."""
