@@ -92,3 +92,8 @@ def _take(workspace: Workspace, edits: list[LoggedEdit], steps: list[Step], verb
         from dragoman.engine.java.edits.editor import Editor
 
         return engine.part(Editor).apply_edits(steps, f"Dragoman: {verb}{what}", task)
+
+
+def withdraw(workspace: Workspace, ids: list[int]) -> None:
+    pending = [edit.id for edit in log.find(workspace, ids) if log.status(workspace, edit) == "pending"]
+    workspace.store.edits.decide(pending, "rejected", "Withdrawn, because the answer that proposed it was replaced.")
