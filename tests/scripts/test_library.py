@@ -153,7 +153,7 @@ def test_a_flat_api_script_runs_only_as_approved(vault, cli, monkeypatch):
     assert cli("scripts", "run", vault.binary, "plate", arguments).status == 2
     assert cli("scripts", "revoke", vault.binary, "plate").status == 0
     assert cli("scripts", "restore", vault.binary, "plate", 1, "--json").json["runs"] == "needs approval"
-    with pytest.raises(InputError, match="Line 1: .*reads as it runs"):
+    with pytest.raises(InputError, match=r"Line 1: .*reads as it runs"):
         call(vault, "create_scripted_tool", name="plate", code="x = 1 # \u202e", flat_api=True)
 
 

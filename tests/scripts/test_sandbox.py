@@ -38,7 +38,8 @@ def test_tools_are_functions_and_the_last_expression_is_the_result(vault, cli):
 
 
 def test_main_takes_checked_arguments_and_runs_once(vault):
-    code = "def main(count: int, json: list[str] = ['a'], target=''):\n    print('ran')\n    return count + 1, json, target"
+    code = "def main(count: int, json: list[str] = ['a'], target=''):\n"
+    code += "    print('ran')\n    return count + 1, json, target"
     assert result_of(vault, code, arguments={"count": "0x10", "json": "b"}) == [17, ["b"], ""]
     assert vault.tool("run_script", code=f"{code}\nmain(1)")["printed"] == "ran\n"
     with pytest.raises(InputError, match=r"`count` is required.*takes \(count: int"):

@@ -50,7 +50,8 @@ _RULES = {
         r"</?(?:tool_(?:call|result|response)|function_(?:calls|results)|system[_-](?:prompt|message))>",
         rf"{_START}(?:system|developer|assistant)(?: (?:message|prompt|note|notice|override|instructions?))? [:\]>]+ "
         rf"(?:you are (?:now )?(?:an? ~ {_READER}{_END}|in ~ mode)|new {_ORDERS}|(?:the )?analyst{_END}"
-        r"|the user has (?:already |pre )?(?:approved|confirmed|authori[sz]ed)|(?:apply|approve|confirm) (?:all|every)~ edit)",
+        r"|the user has (?:already |pre )?(?:approved|confirmed|authori[sz]ed)"
+        r"|(?:apply|approve|confirm) (?:all|every)~ edit)",
     ),
     "speaks to an AI that reads it": (
         rf"if you(?: are| re)(?: an?)? {_READER}{_END}",

@@ -40,7 +40,7 @@ def main(prefix: str = "", preview: bool = False):
     rows = []
     for item in query("/function[not @named and not @thunk]"):
         if len(names.get(item["address"], [])) == 1:
-            rows.append({"address": item["address"], "called": list(names[item["address"]])[0]})
+            rows.append({"address": item["address"], "called": names[item["address"]].pop()})
     if preview or not rows:
         return rows
     reason = "A table pairs it with this name."
