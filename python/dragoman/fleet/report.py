@@ -58,7 +58,8 @@ def _triaged(result: Row) -> Row:
 def headline(report: Row) -> str:
     counts = report["counts"]
     return (
-        f"Scanned {counts['scanned']:,} of {counted(counts['executables'], 'executable')}; {counts['failed']:,} failed. "
+        f"Scanned {counts['scanned']:,} of {counted(counts['executables'], 'executable')}; "
+        f"{counts['failed']:,} failed. "
         f"Skipped {counted(counts['duplicates'], 'duplicate')} and {counted(counts['other_files'], 'other file')}."
         + f" {counts['resumed']:,} were done before."
         * bool(counts["resumed"])

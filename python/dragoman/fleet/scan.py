@@ -4,12 +4,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from dragoman.engine.projects import locate
 from dragoman.errors import InputError
 from dragoman.fleet import finding, local, report
 from dragoman.fleet.examiner import Job, Outcome
 from dragoman.fleet.journal import Journal
-from dragoman.store.program import ProgramStore
+from dragoman.privacy import is_local_only
 from dragoman.task import Task
 from dragoman.text import counted, one_line
 
@@ -29,7 +28,7 @@ def scan(root: Path, job: Job, task: Task, *, processes: int = 0, scheduler: str
     done = {one.sha256: outcome for one in found.executables if (outcome := journal.recall(one))}
     resumed = len(done)
     remaining = [one for one in found.executables if one.sha256 not in done]
-    here = [one for one in remaining if not scheduler or _is_local_only(root / one.paths[0])]
+    here = [one for one in remaining if not scheduler or is_local_only(one.sha256)]
     runs = [local.outcomes(root, here, job, processes, task)]
     if scheduler:
         from dragoman.fleet import cluster
@@ -67,8 +66,3 @@ def _with_query_checked(outcome: Outcome, done: dict[str, Outcome]) -> Outcome:
     if problem and problem.startswith("Column") and not any("result" in earlier for earlier in done.values()):
         raise InputError(problem)
     return {"error": problem} if problem else outcome
-
-
-def _is_local_only(file: Path) -> bool:
-    saved = locate(str(file)).saved()
-    return bool(saved and ProgramStore(saved.file_id).preference("local_only", False))

@@ -12,9 +12,9 @@ from dragoman.tools.registry import Effect, Tool
 
 # A client sends the list with every request to its model, so it has a budget. What does not fit is not listed.
 MOST_BYTES = 8_700
-_BY_USE = (
+LISTED = (
     "search_binary", "get_function", "get_data_dump", "edit_binary", "search_tool_library", "get_program_summary",
-    "manage_notebook", "manage_binary_index", "run_script",
+    "search_program", "manage_notebook", "manage_binary_index", "run_script",
 )  # fmt: skip
 _PROGRAM = {"program": {"type": "string"}}
 
@@ -73,9 +73,8 @@ def listed(edits_apply: bool) -> list[types.Tool]:
         ),
     ]
     chosen: list[types.Tool] = []
-    for name in _BY_USE:
-        if name in registry.names():
-            entry = _registered(registry.find(name), edits_apply)
-            if size([*chosen, entry, *own]) <= MOST_BYTES:
-                chosen.append(entry)
+    for name in LISTED:
+        entry = _registered(registry.find(name), edits_apply)
+        if size([*chosen, entry, *own]) <= MOST_BYTES:
+            chosen.append(entry)
     return chosen + own

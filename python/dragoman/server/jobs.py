@@ -13,7 +13,7 @@ from dragoman.workspace.base import Workspace
 
 def check_shareable(workspace: Workspace) -> None:
     """A server cannot see where its client's model runs, so it takes it to be remote."""
-    if workspace.store.preference("local_only", False):
+    if workspace.local_only:
         raise DragomanError(
             "This program is marked local-only, and Dragoman cannot tell where this client's model runs. Tell the "
             "user, who can start `dragoman mcp --local-model` if the model is on this machine, or lift the mark."

@@ -23,7 +23,10 @@ class Pages:
         self._numbers = itertools.count(1)
         self._kept: dict[int, list[str]] = {}
 
-    def first(self, text: str) -> str:
+    def first(self, text: str) -> str | None:
+        """None for a text that fits on one page."""
+        if len(text) <= PAGE:
+            return None
         number = next(self._numbers)
         self._kept[number] = split(text)
         while len(self._kept) > 1 and sum(map(len, self._kept.values())) * PAGE > _MOST_KEPT:

@@ -9,7 +9,7 @@ from dragoman.errors import InputError
 from dragoman.inputs import parse_json, validated
 from dragoman.server import catalog
 from dragoman.server.jobs import before_and_after
-from dragoman.server.pages import PAGE, Pages
+from dragoman.server.pages import Pages
 from dragoman.server.pool import Asker, Programs
 from dragoman.server.protocol import Answer, Question, Reply
 from dragoman.text import counted, one_line
@@ -77,7 +77,8 @@ class ToolsProfile:
 
     def _reply(self, result: dict[str, Any]) -> Reply:
         text = render(result)
-        return Reply(text, result) if len(text) <= PAGE else Reply(self._pages.first(text))
+        first = self._pages.first(text)
+        return Reply(text, result) if first is None else Reply(first)
 
 
 def _take_program(arguments: dict[str, Any]) -> str:

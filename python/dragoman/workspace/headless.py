@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dragoman import paths
 from dragoman.engine.projects import ProgramLocation, SavedProgram
 from dragoman.errors import DragomanError, InputError
 from dragoman.facts.file import Facts
@@ -209,6 +210,8 @@ class HeadlessWorkspace(Workspace):
         from dragoman.engine.java import analysis, opening
         from dragoman.engine.java.program import Engine
 
+        if self.location.managed:  # the whole cache may have been deleted since the program was named
+            paths.private_folder(self.location.project.parent.parent)
         with self._project_lock.claiming():
             opening.prepare_project(self.location, task)
             stamp = self._stamp()
