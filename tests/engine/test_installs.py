@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("bare_machine")
     ],
 )
 def test_ghidra_is_found_where_each_system_keeps_it(tmp_path, monkeypatch, place):
-    monkeypatch.setenv("ProgramFiles", str(tmp_path / "Program Files"))  # noqa: SIM112
+    monkeypatch.setenv("ProgramFiles", str(tmp_path / "Program Files"))
     folder = ghidra_folder(tmp_path / place)
     assert installs.discover_installs() == [installs.Install(folder, "12.1.3", 21)]
 
@@ -38,7 +38,7 @@ def test_ghidra_is_found_where_each_system_keeps_it(tmp_path, monkeypatch, place
     ],
 )
 def test_a_jdk_is_found_where_each_system_keeps_it(tmp_path, monkeypatch, place):
-    monkeypatch.setenv("ProgramFiles", str(tmp_path / "Program Files"))  # noqa: SIM112
+    monkeypatch.setenv("ProgramFiles", str(tmp_path / "Program Files"))
     assert installs.find_jdk(21, None) is None
     home = jdk_folder(tmp_path / place, "21.0.4")
     assert installs.find_jdk(21, None) == (home, 21)

@@ -48,13 +48,15 @@ def command(
         return
     chosen_clients, key = clients.named(client or []), _key_from_stdin() if key_stdin else ""
     if list_models:
-        return _list_models(preset, api_base, key, as_json)
+        _list_models(preset, api_base, key, as_json)
+        return
     for_model, for_ghidra = any((preset, api_base, model, key)), any((download_ghidra, ghidra_dir))
     in_general = not (for_model or for_ghidra or java_home or client or extension is not None)
     if in_general and not (yes or as_json) and sys.stdin.isatty():
         from dragoman.cli.setup_wizard import ask_all
 
-        return _report(ask_all(dry_run), as_json)
+        _report(ask_all(dry_run), as_json)
+        return
 
     def steps(task: Task) -> Iterator["Step"]:
         from dragoman.setup import ghidra
@@ -75,7 +77,7 @@ def command(
             yield Step("Agents", "skipped", "None was found. Name one, or use --print-mcp.")
 
     with reporting() as task:
-        return _report(steps(task), as_json)
+        _report(steps(task), as_json)
 
 
 def _key_from_stdin() -> str:
