@@ -27,7 +27,8 @@ def main(programs: str, facts: str, *files: str) -> None:
     paths = [questions.OURS / "tuning.tsv", *map(Path, files)]
     asked = [one for path in paths for one in questions.read(path, Path(programs))]
     terms = [question.terms(one.text) for one in asked]
-    indexes = {name: index.current(Facts(Path(facts, f"{name}.sqlite")), Task()) for name in {q.program for q in asked}}
+    names = {one.program for one in asked}
+    indexes = {name: index.current(Facts(Path(facts, f"{name}.sqlite")), Task()).ranker for name in names}
 
     def quality(weights: Weights) -> float:
         """The mean of a score that falls smoothly from 1 to 0 as the best answer's rank passes ten."""

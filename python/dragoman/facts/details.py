@@ -20,11 +20,16 @@ def store(facts: Facts, batch: list[FunctionDetails]) -> None:
             function = details.function
             facts.insert("code", [(function, details.error, details.code)])
             facts.insert("variables", ((function, *variable) for variable in details.variables))
-            facts.insert("instructions", ((at, function, length, text) for at, length, text in details.instructions))
             facts.insert("constants", _constants(facts, details))
             facts.insert("arguments", ((function, *argument) for argument in details.arguments))
             facts.insert("indirect_calls", ((function, *call) for call in details.indirect_calls))
+        store_instructions(facts, batch)
         facts.touch("details")
+
+
+def store_instructions(facts: Facts, batch: list[FunctionDetails]) -> None:
+    with facts.transaction():
+        facts.insert("instructions", ((at, d.function, *rest) for d in batch for at, *rest in d.instructions))
 
 
 def store_flows(facts: Facts, batch: list[FunctionFlow]) -> None:

@@ -31,6 +31,10 @@ def _by_value() -> dict[int, list[Constants]]:
     return found
 
 
+def values() -> list[int]:
+    return list(_by_value())
+
+
 def _spellings(listed: str) -> Iterator[int]:
     """A quoted tag is compared as one number, in either byte order."""
     for tag, number in re.findall(r'"([^"]+)"|(\S+)', listed):
@@ -41,11 +45,11 @@ def _spellings(listed: str) -> Iterator[int]:
             yield int(number, 0)
 
 
-def recognise(values: Iterable[int]) -> list[tuple[Constants, int]]:
+def recognise(numbers: Iterable[int]) -> list[tuple[Constants, int]]:
     """What one function's constants point to, each with one of the values. They may be signed or negated."""
     known = _by_value()
     forms = set()
-    for value in values:
+    for value in numbers:
         forms.add(value)
         if not -0x10000 < value < 0x10000:
             forms.update((value % (1 << 64), -value % (1 << 64)))

@@ -13,9 +13,10 @@ _LOWER_BOUND = re.compile(rf"\(({_NUMBER})U?L? <=? ")
 _IN_RULE = re.compile(rf"(<<|>>|==|[-+*/%&|^<=])({_NUMBER})")
 _COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?<!'")(?:\\.|[^"\\\n])*\"""", re.S)
 _ROTATION = re.compile(r"(?:<< \w+ [|^] \w+ >>|>> \w+ [|^] \w+ <<) ")
+_END_OF_LABELS = re.compile(r":\n(?! *case )")
 _OPERATORS = {"!=": "==", "<=": "<", ">": "<", ">=": "<"}
 _SIGNS = {
-    "loop": ("while",), "xor": (" ^ ",), "float": ("double", "float"), "indirect": ("(code *",), "lock": ("LOCK()",),
+    "xor": (" ^ ",), "lock": ("LOCK()",),
     "bytes": ("char *", "byte *"), "carry": ("CARRY",), "wide": ("SUB168", "ZEXT816"), "modulo": (" % ",),
     "cpuid": ("cpuid",), "rdtsc": ("rdtsc",), "rdrand": ("rdrand", "rdseed"), "syscall": ("syscall()", "swi("),
     "aesni": ("aesenc", "aesdec", "aeskeygen"), "clmul": ("pclmul",), "sqrt": ("SQRT(",), "nan": ("NAN(",),
@@ -57,15 +58,19 @@ def marks(code: str) -> set[str]:
     if len(labels & {1, 2, 3, 4, 5, 6}) < 4:  # otherwise they number something, and are not characters
         found.update(f"=={label}" for label in labels)
     found.update(shape for shape, signs in _SIGNS.items() if any(sign in code for sign in signs))
-    lines = code.count("\n")
-    arms = len(re.findall(r":\n(?! *case )", code)) - code.count("\nLAB_") if labels else 0
     rotations = len(_ROTATION.findall(code)) if " >> " in code else 0
-    shapes = {
-        "tiny": lines < 25, "small": lines < 80, "large": lines > 400, "switch": arms >= 8, "big-switch": arms >= 30,
-        "rotate": rotations > 0, "many-rotates": rotations >= 6, "many-xors": code.count(" ^ ") >= 12,
-        "nested-loops": code.count("while") >= 2, "many-strings": strings >= 6,
+    mixing = {"rotate": rotations > 0, "many-rotates": rotations >= 6, "many-xors": code.count(" ^ ") >= 12}
+    found.update(mark for mark, holds in mixing.items() if holds)
+    arms = len(_END_OF_LABELS.findall(code)) - code.count("\nLAB_") if labels else 0
+    return found | shapes(code.count("\n"), arms, code.count("while"), strings)
+
+
+def shapes(lines: int, switch_arms: int, loops: int, strings: int) -> set[str]:
+    holding = {
+        "tiny": lines < 25, "small": lines < 80, "large": lines > 400, "switch": switch_arms >= 8,
+        "big-switch": switch_arms >= 30, "loop": loops > 0, "nested-loops": loops > 1, "many-strings": strings >= 6,
     }  # fmt: skip
-    return found | {shape for shape, holds in shapes.items() if holds}
+    return {shape for shape, holds in holding.items() if holds}
 
 
 def _condition(text: str) -> tuple[int, frozenset[str]]:

@@ -10,13 +10,14 @@ from dragoman.patterns import LONGEST_PATTERN, compile_pattern
 from dragoman.task import Task
 from dragoman.text import one_line
 
+_QUALIFIED = "iif(namespace = '', name, namespace || '::' || name)"
 # For each scope: the stamp that it goes stale with, and its rows of type, address and text.
 _SOURCES = {
     "names": (
         "structure",
-        """SELECT iif(library IS NULL, 'function', 'import'), address, iif(namespace = '', name, namespace || '::' || name)
+        f"""SELECT iif(library IS NULL, 'function', 'import'), address, {_QUALIFIED}
            FROM functions WHERE thunk IS NULL OR source != 'default'
-           UNION SELECT iif(kind = 'import', kind, 'symbol'), address, iif(namespace = '', name, namespace || '::' || name)
+           UNION SELECT iif(kind = 'import', kind, 'symbol'), address, {_QUALIFIED}
            FROM symbols WHERE kind = 'label' OR address NOT IN (SELECT address FROM functions) ORDER BY 2""",
     ),
     "code": ("details", "SELECT 'function', function, text FROM code WHERE text != '' ORDER BY function"),

@@ -1,14 +1,18 @@
 """Finds functions by what they do, with no model and no symbols."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dragoman.errors import InputError
+from dragoman.errors import DragomanError, InputError
 from dragoman.task import Task
 from dragoman.text import counted, one_line
 from dragoman.workspace.base import Workspace
 
+if TYPE_CHECKING:
+    from dragoman.search.index import Index
+
 LONGEST_QUESTION = 20_000
 _WEAKEST = 0.06
+_CODE_WORTH_WAITING_FOR = 128 << 10  # bytes; the decompiler does this much in a few seconds
 
 
 class Hit(NamedTuple):
@@ -30,8 +34,8 @@ def prepare(workspace: Workspace, task: Task) -> None:
 
 
 def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found:
-    """It never waits for the decompiler: pseudo-C sharpens the ranking, but most clues are there without it."""
-    from dragoman.search import index, question, reasons
+    """Pseudo-C sharpens the ranking, but most clues are there without it, so this never waits long for it."""
+    from dragoman.search import question, reasons
 
     if len(text) > LONGEST_QUESTION:
         raise InputError(f"The question is over the limit of {LONGEST_QUESTION:,} characters. Say it in a sentence.")
@@ -41,15 +45,40 @@ def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found
             "'checks a password', or search for it as literal text."
         )
     facts = workspace.facts
-    ranker = index.current(facts, task)
-    hits = []
-    if ranker.clues.whys:
-        match = ranker.match(terms)
-        for function in match.best(limit, _WEAKEST):
+    ranker, unread = _current(workspace, task)
+    advice = " `dragoman analyze` completes it." if workspace.waits_for_details else ""
+    partial = f"Partial: {counted(len(unread), 'function')} still to be decompiled, so the ranking may improve."
+    notes = [partial + advice] if unread else []
+    if not ranker.clues.whys:
+        return Found([], notes)
+    match = ranker.match(terms)
+    match.scores[match.scores < _WEAKEST] = 0
+    if workspace.embedder:
+        from dragoman.search import rerank
+
+        try:
+            rerank.rescore(ranker, match, text, workspace.embedder, task)
+        except DragomanError as error:
             task.check()
-            why = reasons.explain(facts, ranker, match, function) or "lies among functions that match"
-            hits.append(Hit(int(ranker.graph.addresses[function]), float(match.scores[function]), why))
-    return Found(hits, _partial(workspace))
+            notes.append(f"This ranking is without the embedding model. {error}")
+    hits = []
+    for function in match.best(limit):
+        task.check()
+        why = reasons.explain(facts, ranker, match, function) or "lies among functions that match"
+        hits.append(Hit(int(ranker.graph.addresses[function]), float(match.scores[function]), why))
+    return Found(hits, notes)
+
+
+def _current(workspace: Workspace, task: Task) -> "Index":
+    from dragoman.search import index
+
+    found = index.current(workspace.facts, task)
+    if found.unread and workspace.waits_for_details:
+        graph = found.ranker.graph
+        if graph.sizes[graph.addresses.searchsorted(found.unread)].sum() <= _CODE_WORTH_WAITING_FOR:
+            workspace.fill_details(found.unread, task)
+            return index.current(workspace.facts, task)
+    return found
 
 
 def similar(workspace: Workspace, address: int, limit: int, task: Task) -> Found:
@@ -64,10 +93,3 @@ def similar(workspace: Workspace, address: int, limit: int, task: Task) -> Found
     notes = workspace.need_all_details(task)
     workspace.code(function.address, task)
     return Found([Hit(*row) for row in likeness.alike(workspace.facts, function.address, limit, task)], notes)
-
-
-def _partial(workspace: Workspace) -> list[str]:
-    if not (pending := workspace.facts.pending()):
-        return []
-    advice = " `dragoman analyze` completes it." if workspace.waits_for_details else ""
-    return [f"Partial: {counted(pending, 'function')} still to be decompiled, so the ranking may improve.{advice}"]

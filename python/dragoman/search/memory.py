@@ -31,7 +31,7 @@ def parse_pattern(text: str) -> list[str]:
         group = "??" if group in ("?", "*", "**") else group
         if len(group) % 2 or group.strip(_DIGITS + "?"):
             raise InputError(
-                f"{one_line(group, 40)!r} is not whole bytes in hex. Write them as in `48 8b ?? 05`, where ?? is any byte."
+                f"{one_line(group, 40)!r} is not whole bytes in hex. Write `48 8b ?? 05`, where ?? is any byte."
             )
         pairs += [group[at : at + 2] for at in range(0, len(group), 2)]
     if set(pairs) <= {"??"}:

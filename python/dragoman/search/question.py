@@ -1,5 +1,6 @@
 """Turns a question into terms, each with the other words that a program might use for it."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,10 +10,14 @@ from dragoman.search import words
 MOST_TERMS = 32
 SAME, RELATED = 2, 1
 _LONGEST_PHRASE = 4
-# How people ask, which says nothing about what they ask for.
-_ASKING = frozenset(
-    "function functions routine routines code find show locate list program binary implement implements implemented "
-    "implementation responsible please look looks like something happen happens place".split()  # noqa: SIM905
+# How people begin to ask, which says nothing about what they ask for. "Find a substring" is not such a start.
+_FRAMING = re.compile(
+    r"""^\W*(?:please\ )?(?:(?:can\ you\ )?(?:find|show|list|locate|which|what|where)(?:\ (?:me|is|are|does|do|in))*\ )?
+        (?:(?:the|a|an|all|any|this)\ )*(?:functions?|routines?|code|program|binary|place)
+        \ (?:(?:that|which|to|for|is\ responsible\ for|implements?)\ )(?=\S)
+      | ^\W*(?:which|what|where\ does\ th(?:e|is))\ (?:functions?|routines?|code|program|binary)\ (?=\S)
+      | \ (?:implemented|happens?|located)\W*$""",
+    re.I | re.X,
 )
 
 
@@ -40,8 +45,7 @@ def _by_phrase() -> dict[tuple[str, ...], list[tuple[list[str], list[str]]]]:
 
 
 def terms(question: str) -> list[Term]:
-    asked = words.meaningful(words.tokens(question))
-    asked = _without_framing(asked)[: 4 * MOST_TERMS]
+    asked = words.meaningful(words.tokens(_FRAMING.sub("", " ".join(question.split()))))[: 4 * MOST_TERMS]
     found = [Term(word, words.stem(word)) for word in asked]
     for start in range(len(found)):
         for end in range(start + 1, min(start + _LONGEST_PHRASE, len(found)) + 1):
@@ -53,16 +57,6 @@ def terms(question: str) -> list[Term]:
     for term in found:
         merged.setdefault(term.stem, term).others.update(term.others)
     return list(merged.values())[:MOST_TERMS]
-
-
-def _without_framing(asked: list[str]) -> list[str]:
-    """`Which function checks the key` asks about the key, but `call a function` is about functions."""
-    lead = next((index for index, word in enumerate(asked) if word not in _ASKING), 0)
-    return (
-        asked[lead:]
-        if any(word.startswith(("function", "routine", "code", "program")) for word in asked[:lead])
-        else asked
-    )
 
 
 def _other_words(phrase: list[Term]) -> dict[str, int]:

@@ -23,8 +23,8 @@ class Weights:
 
     # How well a word stands for a term.
     same: float = 0.85
-    related: float = 0.5
-    abbreviation: float = 0.55
+    related: float = 0.3
+    abbreviation: float = 0.45
     near: float = 0.8
     nearness_floor: float = 0.3
     # How much each kind of clue counts.
@@ -33,11 +33,11 @@ class Weights:
     string: float = 0.9
     own_name: float = 1.1
     reached: float = 0.7
-    label: float = 1.2
+    label: float = 0.8
     api: float = 1.0
     symbol: float = 0.7
     constant: float = 1.1
-    idiom: float = 0.8
+    idiom: float = 0.95
     argument: float = 1.0
     form: float = 0.9
     nearby: float = 0.7
@@ -107,14 +107,14 @@ class Match:
     own: Array
     borrowed: list[Array]  # for each flow
 
-    def best(self, limit: int, weakest: float = 0) -> list[int]:
+    def best(self, limit: int) -> list[int]:
         cut = np.partition(self.scores, -limit)[-limit] if 0 < limit < len(self.scores) else 0
-        chosen = np.flatnonzero(self.scores >= max(cut, weakest))
+        chosen = np.flatnonzero((self.scores >= cut) & (self.scores > 0))
         return chosen[np.argsort(-self.scores[chosen], kind="stable")][: max(limit, 0)].tolist()
 
 
 class Ranker:
-    def __init__(self, graph: Graph, clues: Segment, weights: Weights = Weights()) -> None:  # noqa: B008
+    def __init__(self, graph: Graph, clues: Segment, weights: Weights = Weights()) -> None:
         self.graph, self.clues, self._weights = graph, clues, weights
         self.links = Groups(clues.link_functions, len(graph))
         by_kind = np.array([getattr(weights, kind.name.lower()) for kind in Kind])
@@ -130,10 +130,11 @@ class Ranker:
         up = weights.from_callee * fan_in**-weights.callee_fan_in * fan_out**-weights.callee_fan_out
         down = weights.from_caller * fan_in**-weights.caller_fan_in * fan_out**-weights.caller_fan_out
         order = np.argsort(graph.callees, kind="stable")
+        by_caller, by_callee = Groups(graph.callers, len(graph)), Groups(graph.callees[order], len(graph))
         return [
-            Flow("calls", Groups(graph.callers, len(graph)), graph.callees, up.astype(np.float32)),
-            Flow("is called by", Groups(graph.callees[order], len(graph)), graph.callers[order], down[order].astype(np.float32)),
-        ]  # fmt: skip
+            Flow("calls", by_caller, graph.callees, up.astype(np.float32)),
+            Flow("is called by", by_callee, graph.callers[order], down[order].astype(np.float32)),
+        ]
 
     def match(self, terms: list[Term]) -> Match:
         clues, weights = self.clues, self._weights

@@ -1,74 +1,88 @@
 """Clues from inside a function: constants, idioms, what it passes to libraries, and what it says around its calls."""
 
-import re
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dragoman.facts.file import Facts
+from dragoman.facts.file import HAS_CODE, Facts
 from dragoman.knowledge import apis, constants, idioms
 from dragoman.search.clues import Clue, Kind, Link, quoted
 from dragoman.search.names import library_functions
+from dragoman.search.outline import Outline, Outliner, Text
 from dragoman.task import Task
 
-_TEXT_OR_NUMBER = re.compile(r""""(?<!'")((?:\\.|[^"\\\n]){3,300})"|0x([2-7][0-9a-f](?:[0-7][0-9a-f]){3,7})\b""")
-_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|[a-z])|\\(?=.)")
-_WORDLIKE = re.compile(r"(?=.*[A-Za-z]{3})(?!.*(.)\1\1)[A-Za-z\d ./:%_\\-]+")
+_UNREAD = -1
 _MOST_CALLERS = 4  # what is said around a call to a more popular function is not about that function
 _LINES_BEFORE, _LINES_AFTER = 2, 4
 
 
 @dataclass
 class Traits:
+    derived: list[int]  # the stamp of the references and bytes that were read
     functions: list[int]
     checksums: list[int]  # of the pseudo-C that was read
     found: list[list[Link]]
 
     def links(self) -> Iterator[Link]:
-        for _, links in sorted(zip(self.functions, self.found, strict=True)):
+        for links in self.found:
             yield from ((function, Clue(*clue), weight) for function, clue, weight in links)  # lists, once saved
+
+    def unread(self) -> list[int]:
+        return [at for at, checksum in zip(self.functions, self.checksums, strict=True) if checksum == _UNREAD]
 
 
 def update(facts: Facts, old: Traits | None, task: Task) -> Traits:
-    """Only what is new is read. A function that waits to be decompiled again keeps what it had."""
-    checksums = dict(zip(old.functions, old.checksums, strict=True)) if old else {}
-    found = dict(zip(old.functions, old.found, strict=True)) if old else {}
-    reader = None
-    for function, code in facts.execute("SELECT function, CAST(text AS BLOB) FROM code"):
-        if checksums.get(function) != (checksum := zlib.crc32(code)):
+    """Only what is new is read. A function that waits to be decompiled again, as after a rename, keeps what it had."""
+    derived = [facts.meta("derived")]
+    old = old if old and old.derived == derived else None
+    known = dict(zip(old.functions, zip(old.checksums, old.found, strict=True), strict=True)) if old else {}
+    traits, reader = Traits(derived, [], [], []), None
+    sql = f"""SELECT address, CAST(text AS BLOB) FROM functions LEFT JOIN code ON function = address
+              WHERE {HAS_CODE} ORDER BY address"""
+    for function, code in facts.execute(sql):
+        checksum, links = known.get(function, (_UNREAD, None))
+        if code is not None and checksum != (current := zlib.crc32(code)):
+            checksum, links = current, None
+        if links is None:
             task.check()
             reader = reader or _Reader(facts)
-            checksums[function], found[function] = checksum, reader.links(function, code.decode())
-    return Traits(list(found), list(checksums.values()), list(found.values()))
+            links = reader.links(function, (code or b"").decode())
+        traits.functions.append(function)
+        traits.checksums.append(checksum)
+        traits.found.append(links)
+    return traits
 
 
 class _Reader:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self._outliner = Outliner(facts)
         self._library = {address: usual for address, (_, usual) in library_functions(facts).items() if usual}
         kind = facts.about["format"]
         platform = "windows" if "(PE)" in kind or "COFF" in kind else "macos" if "Mach-O" in kind else "linux"
         self._arguments = apis.arguments(platform)
-        self._step = 1 if facts.about["big_endian"] else -1
-        self._callers = dict(facts.rows("SELECT callee, count(DISTINCT caller) FROM calls GROUP BY callee"))
 
     def links(self, function: int, code: str) -> list[Link]:
-        sql = "SELECT DISTINCT callee, name FROM calls JOIN functions ON address = callee WHERE caller = ?"
-        callees = dict(self._facts.rows(sql, (function,)))
-        texts = list(self._texts(code))
-        own = [*self._constants(function), *self._idioms(function, code, set(callees)), *_spelled(texts)]
-        own += self._argument_values(function) if self._library.keys() & callees else ()
-        return [(function, clue, 1) for clue in own] + list(self._around_calls(code, callees, texts))
+        sql = f"""SELECT address, name, (SELECT count(*) FROM (
+                      SELECT DISTINCT caller FROM calls WHERE callee = address LIMIT {_MOST_CALLERS + 1}))
+                  FROM functions WHERE address IN (SELECT callee FROM calls WHERE caller = ?)"""
+        callees = self._facts.rows(sql, (function,))
+        callers = {callee: count for callee, _, count in callees}
+        private = {callee: name for callee, name, count in callees if count <= _MOST_CALLERS}
+        outline = (
+            self._outliner.from_code(function, code, private) if code else self._outliner.from_references(function)
+        )
+        own = [*_constants(outline), *self._idioms(function, outline, set(callers)), *_spelled(outline.texts)]
+        own += self._argument_values(function) if code and not self._library.keys().isdisjoint(callers) else ()
+        links: list[Link] = [(function, clue, 1) for clue in own]
+        return links + [
+            (callee, clue, callers[callee] ** -0.25) for callee in private for clue in _near(outline, callee)
+        ]
 
-    def _constants(self, function: int) -> Iterator[Clue]:
-        values = self._facts.column("SELECT DISTINCT value FROM constants WHERE function = ?", (function,))
-        for (_, description, *_), value in constants.recognise(values):
-            yield Clue(Kind.CONSTANT, description, f"has the constant {value:#x} ({description.partition(';')[0]})")
-
-    def _idioms(self, function: int, code: str, callees: set[int]) -> Iterator[Clue]:
+    def _idioms(self, function: int, outline: Outline, callees: set[int]) -> Iterator[Clue]:
         called = {self._library[callee] for callee in callees if callee in self._library}
-        marks = idioms.marks(code) | {f"{name}()" for name in called}
+        marks = outline.marks | {f"{name}()" for name in called}
         marks |= {"recursive"} if function in callees else set()
         marks |= {"leaf"} if len(callees) <= ("stack_chk_fail" in called) else set()
         for description in idioms.recognise(marks):
@@ -82,29 +96,22 @@ class _Reader:
             if meaning := self._arguments.get((name, position, value & 0xFFFFFFFF)):
                 yield Clue(Kind.ARGUMENT, meaning, f"calls {name} with {meaning.partition(';')[0]}")
 
-    def _texts(self, code: str) -> Iterator[tuple[int, str, bool]]:
-        """Each with its line, and whether it is spelled by a number, as inlined copies and comparisons are."""
-        line = position = 0
-        for match in _TEXT_OR_NUMBER.finditer(code):
-            line, position = line + code.count("\n", position, match.start()), match.start()
-            if match[1]:
-                yield line, _ESCAPE.sub(lambda escape: " " * (len(escape[0]) > 1), match[1]), False
-            elif _WORDLIKE.fullmatch(text := bytes.fromhex(match[2]).decode()[:: self._step]):
-                yield line, text, True
 
-    def _around_calls(self, code: str, callees: dict[int, str], texts: list[tuple[int, str, bool]]) -> Iterator[Link]:
-        """A command's name comes just before the call to its handler, and a complaint just after a failed check."""
-        lines = [line for line, *_ in texts]
-        for callee, name in callees.items() if texts else ():
-            if self._callers[callee] > _MOST_CALLERS or (position := code.find(f" {name}(")) < 0:
-                continue
-            line = code.count("\n", 0, position)
-            first, last = bisect_left(lines, line - _LINES_BEFORE), bisect_left(lines, line + _LINES_AFTER + 1)
-            for _, text, _ in texts[first:last][:4]:
-                yield callee, Clue(Kind.NEARBY, text, f"is called near {quoted(text)}"), self._callers[callee] ** -0.25
+def _constants(outline: Outline) -> Iterator[Clue]:
+    for (_, description, *_), value in constants.recognise(outline.numbers):
+        yield Clue(Kind.CONSTANT, description, f"has the constant {value:#x} ({description.partition(';')[0]})")
 
 
-def _spelled(texts: list[tuple[int, str, bool]]) -> Iterator[Clue]:
+def _near(outline: Outline, callee: int) -> Iterator[Clue]:
+    """A command's name comes just before the call to its handler, and a complaint just after a failed check."""
+    if (line := outline.call_lines.get(callee)) is not None:
+        first = bisect_left(outline.texts, line - _LINES_BEFORE, key=lambda text: text.line)
+        for at, text, _ in outline.texts[first : first + 4]:
+            if at <= line + _LINES_AFTER:
+                yield Clue(Kind.NEARBY, text, f"is called near {quoted(text)}")
+
+
+def _spelled(texts: list[Text]) -> Iterator[Clue]:
     """Numbers on neighbouring lines are pieces of one string."""
     runs: list[str] = []
     previous = None

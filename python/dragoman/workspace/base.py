@@ -4,17 +4,19 @@ import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, TypeVar
 
 from dragoman import paths, privacy
 from dragoman.engine.projects import short_hash
 from dragoman.engine.records import FunctionDetails
 from dragoman.errors import DragomanError
 from dragoman.facts import details
-from dragoman.facts.file import FORMAT, Facts
+from dragoman.facts.file import FORMAT, HAS_CODE, Facts
 from dragoman.store.program import ProgramStore
 from dragoman.task import Task
 from dragoman.text import counted
@@ -23,11 +25,13 @@ if TYPE_CHECKING:
     from dragoman.engine.java.program import Engine
 
 T = TypeVar("T")
+Embedder = Callable[[Sequence[str], Task], list[list[float]]]
 
 # In a pass over many functions, one that never decompiles must not hold up the rest.
 SECONDS_PER_FUNCTION = 60
 TIMED_OUT = "it ran out of time"
 _SECONDS_PER_BATCH = 0.5
+_MOST_WORKERS = 8  # each is a native process, and Python cannot feed more
 
 
 def facts_path(project: Path, file_id: str) -> Path:
@@ -35,11 +39,35 @@ def facts_path(project: Path, file_id: str) -> Path:
     return folder / f"{short_hash(f'{project.resolve()}:{file_id}')}-{FORMAT}.sqlite"
 
 
+def _usual_workers() -> int:
+    from dragoman.settings import load_settings
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return load_settings().index_cores or min(cores, _MOST_WORKERS)
+
+
+def _instruction_reader(engine: "Engine") -> Callable[[int, Task, int], FunctionDetails]:
+    from dragoman.engine.java.listing import Listing
+
+    return engine.part(Listing).instructions
+
+
+def _take(queue: SimpleQueue[T], most: int) -> list[T]:
+    """What arrives within a batch's time, so that finished work never waits for a slow function."""
+    taken: list[T] = []
+    deadline = time.monotonic() + _SECONDS_PER_BATCH
+    with suppress(Empty):
+        while len(taken) < most and (left := deadline - time.monotonic()) > 0:
+            taken.append(queue.get(timeout=left))
+    return taken
+
+
 class Workspace(ABC):
     facts: Facts
     store: ProgramStore
     # Whether a whole-program question waits for all the pseudo-C, or answers at once and says what is pending.
     waits_for_details = True
+    embedder: Embedder | None = None  # the endpoint's embedding model, where a front end has lent it to search
 
     def __init__(self) -> None:
         self._updating = threading.RLock()
@@ -116,6 +144,12 @@ class Workspace(ABC):
     def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
         self._fill(functions, "Decompiling", lambda engine: engine.function_details, details.store, task, workers)
 
+    def fill_instructions(self, task: Task) -> None:
+        """Every function's instructions, without waiting for the decompiler."""
+        read = "SELECT function FROM code UNION SELECT function FROM instructions"
+        missing = self.facts.column(f"SELECT address FROM functions WHERE {HAS_CODE} AND address NOT IN ({read})")
+        self._fill(missing, "Reading instructions", _instruction_reader, details.store_instructions, task, 1)
+
     def fill_flows(self, functions: Iterable[int], task: Task) -> None:
         missing = sorted(set(functions).difference(self.facts.column("SELECT function FROM flows")))
         self._fill(missing, "Reading p-code", lambda engine: engine.function_flow, details.store_flows, task, 0)
@@ -132,24 +166,25 @@ class Workspace(ABC):
         """Read functions in parallel, and store them in batches so that a kill loses little."""
         if not functions:
             return
-        from concurrent.futures import ThreadPoolExecutor, as_completed
+        from concurrent.futures import Future, ThreadPoolExecutor
 
         stop = Task()
         with self.engine(task) as engine, task.interrupting(stop.cancel):
             revision, read = self._revision, reader(engine)
-            batch: list[T] = []
-            pool, stored_at = ThreadPoolExecutor(workers or os.cpu_count(), "decompile"), time.monotonic()
+            finished: SimpleQueue[Future[T]] = SimpleQueue()
+            pool, done = ThreadPoolExecutor(workers or _usual_workers(), "decompile"), 0
             try:
-                futures: Any = as_completed(pool.submit(read, at, stop, SECONDS_PER_FUNCTION) for at in functions)
-                for done, future in enumerate(futures, 1):
+                for function in functions:
+                    pool.submit(read, function, stop, SECONDS_PER_FUNCTION).add_done_callback(finished.put)
+                while done < len(functions):
+                    futures = _take(finished, len(functions) - done)
+                    task.check()
                     if engine.revision() != revision:
                         return  # the caller sees what is still pending
-                    batch.append(future.result())
-                    if done == len(functions) or time.monotonic() - stored_at > _SECONDS_PER_BATCH:
-                        self._keep(engine, revision, lambda: write(self.facts, batch))
-                        batch.clear()
-                        stored_at = time.monotonic()
-                        task.progress(activity, done, len(functions))
+                    if batch := [future.result() for future in futures]:
+                        self._keep(engine, revision, partial(write, self.facts, batch))
+                        done += len(batch)
+                    task.progress(activity, done, len(functions))
             finally:
                 stop.cancel()
                 pool.shutdown(cancel_futures=True)

@@ -31,7 +31,10 @@ def details(function: Any, results: Any, spaces: Spaces) -> FunctionDetails:
     found.instructions = instruction_rows(instructions, spaces)
     high = results.getHighFunction()
     if not results.decompileCompleted() or high is None:
-        found.error = "it ran out of time" if results.isTimedOut() else results.getErrorMessage().strip() or "it failed"
+        # Ghidra kills the process before it notes the timeout, so it often reports only the death.
+        message = results.getErrorMessage().strip()
+        stopped = results.isTimedOut() or message.endswith(("process died", "timeout"))
+        found.error = "it ran out of time" if stopped else message or "it failed"
         return found
     code = results.getDecompiledFunction().getC().replace("\r\n", "\n").strip()
     found.code = code.encode("utf-8", "replace").decode()
