@@ -103,7 +103,8 @@ def test_a_frozen_window_holds_no_command(home, monkeypatch):
 
 
 def test_a_command_has_the_window_do_what_needs_ghidra(endpoint, vault, cli):
-    assert isinstance(workspace := window.open_workspace(vault.workspace.location, Task()), window.WindowWorkspace)
+    workspace = window.open_workspace(vault.workspace.location, Task())
+    assert isinstance(workspace, window.WindowWorkspace)
     call = Call(workspace, Task())
     assert (
         "__libc_start_main"

@@ -112,11 +112,9 @@ def test_stdout_holds_only_the_protocol_and_nothing_is_imported_from_the_working
     ]
     lines = "\ufeff" + "\r\n\r\n".join(json.dumps({"jsonrpc": "2.0"} | message) for message in messages) + "\r\n"
     arguments = [sys.executable, "-P", "-m", "dragoman", "mcp", vault.binary]
-    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as server:
-        server.stdin.write(lines.encode())
-        server.stdin.flush()
-        replies = [json.loads(server.stdout.readline()) for _ in range(2)]
-        server.stdin.close()
-        assert server.stdout.read() == b""
-    assert server.returncode == 0
-    assert f"sha256: {vault.facts.about['sha256']}" in replies[1]["result"]["content"][0]["text"]
+    (tmp_path / "requests").write_text(lines, "utf-8", newline="")
+    with (tmp_path / "requests").open() as file:
+        for source in ({"input": lines.encode()}, {"stdin": file}):
+            done = subprocess.run(arguments, stdout=subprocess.PIPE, cwd=tmp_path, check=True, **source)
+            _, reply = map(json.loads, done.stdout.splitlines())
+            assert f"sha256: {vault.facts.about['sha256']}" in reply["result"]["content"][0]["text"]

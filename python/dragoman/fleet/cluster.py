@@ -74,7 +74,8 @@ def outcomes(
 ) -> Generator[tuple[Executable, Outcome], None, None]:
     if not executables:
         return
-    waiting, sent = executables[::-1], {}
+    waiting = executables[::-1]
+    sent: dict[Any, Executable] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with _connect(address) as client:
         while waiting or sent:

@@ -64,7 +64,8 @@ def _files(root: Path, found: Found, task: Task) -> Iterator[Path]:
 
 
 def find(root: Path, task: Task) -> Found:
-    found, by_hash = Found(), {}
+    found = Found()
+    by_hash: dict[str, Executable] = {}
     for path in _files(root, found, task):
         task.check()
         name = path.relative_to(root).as_posix()

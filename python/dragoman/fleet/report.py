@@ -12,7 +12,8 @@ _BANDS = ("critical", "high", "medium", "low")
 
 
 def combined(root: Path, job: Job, found: Found, outcomes: dict[str, Outcome], resumed: int) -> dict[str, Any]:
-    files, rows = [], []
+    files: list[Row] = []
+    rows: list[Row] = []
     failures: list[Row] = [{"file": name, "copies": [], "error": cause} for name, cause in found.unreadable.items()]
     for executable in sorted(found.executables, key=lambda one: one.paths):
         outcome, (name, *copies) = outcomes[executable.sha256], executable.paths

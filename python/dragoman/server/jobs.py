@@ -37,16 +37,19 @@ def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
     result = tool(call, arguments)
     if not call.proposals:
         return {"result": result, "proposals": []}
-    return {"result": result, "proposals": _edit_rows(call, call.proposals), "name": call.workspace.facts.about["name"]}
+    program = {"name": call.workspace.facts.about["name"], "store": call.workspace.store.path.stem}
+    return {"result": result, "proposals": _edit_rows(call, call.proposals)} | program
 
 
 def _edit_rows(call: Call, ids: list[int]) -> list[log.EditRow]:
     return log.rows(call.workspace, log.find(call.workspace, ids))
 
 
-def _decide(call: Call, ids: list[int], apply: bool) -> dict[str, Any]:
+def _decide(call: Call, store: str, ids: list[int], apply: bool) -> dict[str, Any]:
     from dragoman.edits import review
 
+    if store != call.workspace.store.path.stem:
+        raise DragomanError("The file has been replaced since these edits were proposed, so they were not applied.")
     try:
         if apply:
             return {"rows": review.apply(call.workspace, ids, call.task)}

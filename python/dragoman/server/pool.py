@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from dragoman.engine.projects import locate
 from dragoman.errors import InputError
 from dragoman.server import wire
 from dragoman.server.wire import Message
@@ -168,14 +169,15 @@ class Pool:
 
     async def run_with(self, setting: Setting, program: str, job: str, asker: Asker, /, **arguments: Any) -> Any:
         path = self.path_of(program) if program or self._used else await asyncio.to_thread(self.path_of, "")
+        if path not in self._used:
+            await asyncio.to_thread(_check, path)  # a mistyped path takes no process, nor the place of the default
+            self._used[path] = None
         key = repr((path, setting))
         while not (child := self._child(key, path, setting)):
             asker.task.progress(f"Waiting, since {MOST_OPEN} other programs are busy")
             self._freed.clear()
             await self._freed.wait()
-        result = await child.run(job, asker, arguments)
-        self._used[path] = None
-        return result
+        return await child.run(job, asker, arguments)
 
     def _child(self, key: str, path: str, setting: Setting) -> Child | None:
         child = self._children.pop(key, None)
@@ -216,6 +218,11 @@ class Pool:
         for child in self._children.values():
             child.close()
         await asyncio.gather(*self._lives)
+
+
+def _check(path: str) -> None:
+    if not os.path.isfile(path):  # noqa: PTH113 - never raises
+        locate(path)
 
 
 def _open_in_windows() -> list[str]:

@@ -37,14 +37,9 @@ def _from_workflow(workflow: Workflow) -> _Prompt:
         named = bool(target) and not target.lower().startswith("0x")
         where = "ADDRESS" if named else target
         calls = [_as_call(*call) for call in workflow.opening(where) if call[0] != "register_tool"]
-        return "\n\n".join(
-            filter(None, [
-                named and f"ADDRESS stands for the address of {target}, which get_function gives.",
-                calls and "\n- ".join(["First make these calls to Dragoman's tools:", *calls]),
-                workflow.text(where),
-                f"Reach a tool that is not listed through call_tool. {_CITING}",
-            ])
-        )  # fmt: skip
+        parts = [f"ADDRESS stands for the address of {target}, which get_function gives."] if named else []
+        parts += ["\n- ".join(["First make these calls to Dragoman's tools:", *calls])] if calls else []
+        return "\n\n".join([*parts, workflow.text(where), f"Reach an unlisted tool through call_tool. {_CITING}"])
 
     arguments = {"target": "A function's name or address"} if workflow.needs_target else {}
     return _Prompt(workflow.title, workflow.description, arguments, text)

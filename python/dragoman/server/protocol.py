@@ -114,7 +114,7 @@ class _Calls:
                     return self._ask_by_result(reply)
                 else:
                     reply = await reply.then(await self._ask_by_request(context, reply), asker)
-        except DragomanError as error:
+        except (DragomanError, OSError) as error:
             reply = Reply(visible(str(error)), failed=True)
         finally:
             reports.close()

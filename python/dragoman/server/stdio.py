@@ -1,18 +1,15 @@
 """Runs an MCP server on stdin and stdout."""
 
 import asyncio
-import os
-import stat
-import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from dragoman.engine.projects import ProgramLocation
 from dragoman.errors import DragomanError
+from dragoman.server.pipes import Pipes
 from dragoman.server.pool import Pool
-from dragoman.server.wire import LONGEST_LINE, Message, private_pipes
+from dragoman.server.wire import Message
 from dragoman.text import one_line
 
 if TYPE_CHECKING:
@@ -22,50 +19,6 @@ _NO_DEFAULT = (
     "Give a binary's path as `program`; it is imported and analysed on first use, and cached. Without one, tools work "
     "on the program that you have been using, or that a Ghidra window offers."
 )
-
-
-class _Pipes:
-    """The SDK's own stdio passes through a thread for each read, write and flush, which is a third of a quick call."""
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
-
-    async def __aiter__(self) -> AsyncIterator[str]:
-        while True:
-            try:
-                line = await self._reader.readline()
-            except ValueError:
-                print(f"dragoman: a request over {LONGEST_LINE >> 20} MiB was dropped.", file=sys.stderr)
-                continue
-            if not line:
-                return
-            if line.strip():
-                yield line.decode("utf-8-sig", "replace")
-
-    async def write(self, text: str) -> None:
-        self._writer.write(text.encode())
-
-    async def flush(self) -> None:
-        with suppress(ConnectionError):  # the client has gone, and its end of stdin with it
-            await self._writer.drain()
-
-
-@asynccontextmanager
-async def _pipes() -> AsyncIterator[Any]:
-    """None where asyncio cannot watch the streams, as on Windows or with files."""
-    kinds = [stat.S_IFMT(os.fstat(descriptor).st_mode) for descriptor in (0, 1)]
-    shared = any(os.path.sameopenfile(1, other) for other in (0, 2))
-    if os.name == "nt" or shared or not {stat.S_IFIFO, stat.S_IFSOCK}.issuperset(kinds):
-        yield None
-        return
-    requests, replies = private_pipes()
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(LONGEST_LINE)
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), requests)
-    transport, protocol = await loop.connect_write_pipe(
-        lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), replies
-    )
-    transport.set_write_buffer_limits(0)  # so that a flush waits until all is written
-    yield _Pipes(reader, asyncio.StreamWriter(transport, protocol, None, loop))
 
 
 def _opening(location: ProgramLocation) -> Message:
@@ -113,7 +66,9 @@ async def serve(
         from dragoman.server import protocol
 
         server = protocol.build(_profile(profile_name, pool, default["program"] if default else "", allow_edits))
-        async with _pipes() as pipes, stdio_server(pipes, pipes) as (requests, replies):
+        pipes: Any = await Pipes.open()
+        server.middleware.append(pipes.counting)
+        async with stdio_server(pipes, pipes) as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
     finally:
         if opening:

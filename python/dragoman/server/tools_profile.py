@@ -66,7 +66,9 @@ class ToolsProfile:
         if answer not in ("accept", "decline"):
             how = "on their cards in the Ghidra window" if done.get("in_window") else "with `dragoman edits apply`"
             return self._reply(result | {"notes": [*result.get("notes", ()), f"The user confirms them {how}."]})
-        decided = await self._programs.run(program, "decide", asker, ids=ids, apply=answer == "accept")
+        decided = await self._programs.run(
+            program, "decide", asker, store=done["store"], ids=ids, apply=answer == "accept"
+        )
         verdict = "Applied and saved." if answer == "accept" else "The user declined, so nothing has changed."
         notes = [note for note in result.get("notes", ()) if not note.startswith(_WAITING)]
         shown = ("id", "op", "status", "address", "before", "after", "warnings")

@@ -39,7 +39,9 @@ def reporting_to(send: Callable[[Message], None]) -> Task:
 def answer(work: Callable[[], Any], **address: Any) -> bytes:
     """The last line of a job's answer, however the work ends."""
     try:
-        line = encoded(address | {"result": work()})
+        # Half a surrogate pair, as in a file name that is not UTF-8, would stop the SDK's writer.
+        text = json.dumps(address | {"result": work()}, separators=(",", ":"), default=str, ensure_ascii=False)
+        line = text.encode(errors="replace") + b"\n"
         if len(line) > LONGEST_LINE:
             raise InputError(f"The result is over the limit of {LONGEST_LINE >> 20} MiB. Ask for less at a time.")
         return line

@@ -184,7 +184,9 @@ class HeadlessWorkspace(Workspace):
             try:
                 if self._project_lock.is_a_windows():
                     raise DragomanError("The project is open in a Ghidra window. Close it there, and try again.")
-                folder.rename(folder.with_name(f"{folder.name}-before-{time.strftime('%Y%m%d-%H%M%S')}"))
+                while (aside := Path(f"{folder}-before-{time.strftime('%Y%m%d-%H%M%S')}")).exists():
+                    shared.sleep(1)
+                folder.rename(aside)
             finally:
                 owner.release()
             self._start(shared)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from dragoman.cli.output import tell
 from dragoman.cli.program import with_location
 from dragoman.engine.projects import ProgramLocation
 
@@ -29,7 +30,10 @@ def command(
 ) -> None:
     """Serve the tools to an MCP client on stdin and stdout. PROGRAM is the one that they work on by default."""
     import asyncio
+    import sys
 
     from dragoman.server.stdio import serve
 
+    if sys.stdin.isatty():
+        tell("Waiting for an MCP client on stdin. `dragoman setup` registers this server with yours; Ctrl+C stops it.")
     asyncio.run(serve(location, profile, allow_edits, local_model, idle_seconds))

@@ -22,7 +22,7 @@ def question(call: Call, request: dict[str, Any]) -> str:
     if not isinstance(call.workspace, HeadlessWorkspace):
         return ""
     lines = [_REBUILD] if given.force or given.action == "rebuild" else []
-    steps = [step for step in given.steps() if step.action in CHANGES and step.action != "rebuild"]
+    steps = [step for step in given.steps() if step.action in set(CHANGES) - {"rebuild"}]
     if given.action in EDITS:
         changes.edit_for(call, given)  # nobody is asked about an edit that names nothing
     lines += filter(None, (changes.described(call, step) for step in steps))
