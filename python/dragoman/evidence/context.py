@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from dragoman.evidence.entries import SEARCHED, STANDING, UNFINISHED, Entries, Entry, words_of
+from dragoman.evidence.document import markdown_text
+from dragoman.evidence.entries import SEARCHED, STANDING, UNFINISHED, Entries, Entry, grounds, words_of
 from dragoman.evidence.notebook import Notebook
 from dragoman.text import counted, one_line
 from dragoman.workspace.base import Workspace
@@ -103,12 +104,9 @@ def _line(notebook: Entries, entry: Entry) -> str:
     labels += [f"STALE: {changes}" if (changes := notebook.changes(entry)) else ""]
     labels += [f"reason: {entry.reason}" if entry.reason else ""]
     evidence = [row for row in notebook.evidence(entry) if "summary" in row or row["stance"] == "opposes"]
-    grounds = "".join(
-        f" {'Against' if row['stance'] == 'opposes' else 'For'}: {row.get('summary') or '[' + row['ref'] + ']'}"
-        for row in evidence[:3]
-    )
+    said = " ".join([notebook.statement(entry), *map(grounds, evidence[:3])])
     label = one_line("; ".join(filter(None, labels)), 300)
-    return f"#{entry.id} ({label}) {one_line(notebook.statement(entry) + grounds, _LONGEST_LINE)}"
+    return f"#{entry.id} ({label}) {one_line(said, _LONGEST_LINE)}"
 
 
 def _what_else(notebook: Entries) -> str:
@@ -141,8 +139,7 @@ def briefing(workspace: Workspace) -> str:
         lines = [item(goal, f"{len(tasks) - len(left)} of {counted(len(tasks), 'task')} done" if tasks else "")]
         return "\n".join(lines + ["  " + item(task, task.progress.replace("open", "")) for task in left[:3]])
 
-    cited = notebook.select(f"{STANDING} AND (recheck != '' OR id IN (SELECT entry FROM citations))", limit=2000)
-    stale = [entry for entry in cited if notebook.changes(entry)]
+    stale = notebook.stale()
     verified, drafts = (f"kind = 'finding' AND status = '{status}'" for status in ("verified", "draft"))
     sections = {
         "Goals": [steps(goal) for goal in latest(f"kind = 'goal' AND {UNFINISHED}", "priority, id DESC")],
@@ -163,10 +160,3 @@ def briefing(workspace: Workspace) -> str:
 
 def _values(group: list[Entry]) -> str:
     return " or ".join(dict.fromkeys(entry.value or "" for entry in group))
-
-
-def markdown_text(text: str) -> str:
-    """Text that stays text in Markdown, apart from its citations."""
-    parts = re.split(r"(\[(?:function|string|data|address|import):[\w:.@$?]+\](?![(\[:]))", text)
-    marks = r"([\\`*\[\]<>&~|]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]|(?<=\w):(?=//))"
-    return "".join(part if index % 2 else re.sub(marks, r"\\\1", part) for index, part in enumerate(parts))

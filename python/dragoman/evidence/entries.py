@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from dragoman.errors import InputError
+from dragoman.evidence.frames import CITED
 from dragoman.evidence.places import Cited
 from dragoman.evidence.scope import Scope
 
@@ -62,6 +63,12 @@ def canonical(value: Any) -> str:
 
 def words_of(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\w+", text.casefold())))[:_MOST_WORDS]
+
+
+def grounds(evidence: Row) -> str:
+    """A row of `Entries.evidence`, as a line."""
+    said = evidence.get("summary") or f"[{evidence['ref']}] {evidence.get('name', '')}"
+    return f"{'Against' if evidence['stance'] == 'opposes' else 'For'}: {said}".strip()
 
 
 class Entries:
@@ -156,6 +163,16 @@ class Entries:
         return (
             f"{program.text_outward(', '.join(changed))} changed after this was written" if changed else entry.recheck
         )
+
+    def stale(self) -> list[Entry]:
+        doubtful = self.select(f"{STANDING} AND (recheck != '' OR id IN (SELECT entry FROM citations))")
+        return [entry for entry in doubtful if self.changes(entry)]
+
+    def location(self, entry: Entry) -> int | None:
+        """Where in the program an entry leads: to its subject, or else to the first thing that it cites."""
+        program, first = self.scope.program, CITED.search(entry.text)
+        place = entry.place or (first and first[2]) or next((cited.place for _, cited in self.citations(entry)), None)
+        return program.address(place) if program and place else None
 
     def subject(self, entry: Entry) -> str:
         """As a citation where it can be one."""

@@ -15,6 +15,7 @@ _KEY = re.compile(
     r"((?:fn|func|function|str|string|bb|data|global|addr|address|vtable|instruction):)?0[xX]([0-9a-fA-F]{1,16})(:.*)?",
     re.S,
 )
+_LIBRARY = re.compile(r"^import:(<EXTERNAL>|[^:]*\.[^:]*)::")  # as in import:KERNEL32.DLL::Sleep
 CITED = re.compile(r"\[(function|string|data|address):((?:[^\s\[\]:]+:)?0x[0-9a-f]{1,16})\]")
 KEY_PREFIXES = {"function": "fn:", "string": "str:", "data": "data:", "address": "addr:", "import": ""}
 
@@ -24,7 +25,7 @@ def place_in(key: str) -> str | None:
     match = _KEY.fullmatch(key)
     if match and not match[3]:
         return f"0x{match[2]}"
-    return f"import:{key.rpartition('<EXTERNAL>::')[2].removeprefix('import:')}" if key.startswith("import:") else None
+    return _LIBRARY.sub("import:", key) if key.startswith("import:") else None
 
 
 class Frame:

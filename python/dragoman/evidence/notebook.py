@@ -10,7 +10,7 @@ from dragoman.citations import BRACKET, Citation, find_citations, in_bracket
 from dragoman.errors import InputError
 from dragoman.evidence.entries import ANALYST, HAS_PROGRESS, PROGRESS, STATUSES, SUBJECT, Entries, Entry, canonical
 from dragoman.evidence.places import Cited, ProgramFrame
-from dragoman.evidence.scope import Scope
+from dragoman.evidence.publish import open_scope
 from dragoman.store.base import now
 from dragoman.text import one_line, visible
 from dragoman.workspace.base import Workspace
@@ -39,7 +39,7 @@ class Fields(TypedDict, total=False):
 
 class Notebook(Entries):
     def __init__(self, workspace: Workspace, author: str = ANALYST, chat: int | None = None) -> None:
-        super().__init__(Scope.of(workspace))
+        super().__init__(open_scope(workspace))
         self.workspace = workspace
         self.author = author
         self.chat = chat
@@ -223,9 +223,7 @@ def _typed(value: Any) -> Any:
 def _check_claim(kind: str, columns: dict[str, Any]) -> None:
     predicate, value = columns.get("predicate"), columns.get("value")
     if (predicate or value) and not (kind == "finding" and predicate and value and columns.get("subject")):
-        raise InputError(
-            "`subject`, `predicate` and `value` go together, in a finding. Give all three, or only `text`."
-        )
+        raise InputError("`subject`, `predicate` and `value` go together, in a finding. Give all three, or `text`.")
 
 
 def _ranks(kind: str, fields: Fields) -> dict[str, Any]:

@@ -13,6 +13,7 @@ class Scope:
     def __init__(self, store: EvidenceStore, build: Build | None, workspace: Workspace | None = None) -> None:
         self.store = store
         self.workspace = workspace
+        self.notes: list[str] = []  # what a reader of any result should know
         self._bind(build)
 
     def _bind(self, build: Build | None) -> None:
@@ -36,8 +37,16 @@ class Scope:
         return self.build.name if self.build else _identity(self.workspace)[0] if self.workspace else ""
 
     @property
+    def label(self) -> str:
+        return self.workspace.facts.about["name"] if self.workspace else self.build.label if self.build else ""
+
+    @property
+    def sha256(self) -> str | None:
+        return _identity(self.workspace)[1] if self.workspace else self.build.sha256 if self.build else None
+
+    @property
     def file_id(self) -> str | None:
-        return self.workspace and self.workspace.store.path.stem
+        return self.workspace.store.path.stem if self.workspace else None
 
     def is_registered(self) -> bool:
         return bool(self.store.value("SELECT 1 FROM programs WHERE file_id = ? AND build = ?", (self.file_id, self.id)))

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Build(NamedTuple):
     image_base: int | None  # the one that they are shown at when no program is open
     key_digits: int  # how far its exporter pads the addresses in keys
     details: str
+    revision: int | None
 
 
 def name_for(sha256: str) -> str:
@@ -52,17 +54,18 @@ class EvidenceStore(StoreFile):
             found = self.builds("sha256 GLOB ?", hashed[1] + "*")
         return found[0] if found else None
 
-    def build(self, typed: str) -> Build:
+    def build(self, typed: str, hidden: Collection[int] = ()) -> Build:
         """By its id, its label or the start of its SHA-256."""
         typed = typed.strip()
-        if build := self.find_build(typed):
-            return build
-        found = self.builds("folded(label) = ?1 OR folded(name) = ?1", typed.casefold())
+        exact = self.find_build(typed)
+        found = [exact] if exact else self.builds("folded(label) = ?1 OR folded(name) = ?1", typed.casefold())
         if not found and (hashed := _HASH_NAME.fullmatch(typed)):
             found = self.builds("sha256 GLOB ?", hashed[1].lower() + "*")
+        if any(build.id in hidden for build in found):
+            raise InputError("That build's program is marked local-only, so its evidence is not shared.")
         if len(found) == 1:
             return found[0]
-        names = [build.name for build in found or self.builds()]
+        names = [build.name for build in found or self.builds() if build.id not in hidden]
         problem = "names several builds" if found else "is not a known build"
         advice = f"Give one of: {', '.join(names[:12])}." if names else "Add one with `dragoman evidence ingest FILE`."
         raise InputError(f"{one_line(typed, 80)} {problem}.{did_you_mean(typed, names)} {advice}")

@@ -50,7 +50,9 @@ class ManageNotebook(Input):
 
 @tool(Effect.WRITES_NOTES, always_active=True)
 def manage_notebook(call: Call, given: ManageNotebook) -> Result:
-    """Notes that outlast chats. Cite evidence in text. gap: an unknown; attempt: what failed."""
+    """Notes that outlast chats; cite evidence in text. gap: unknown; attempt: failed try. Claims: subject, predicate,
+    value.
+    """
     notebook = Notebook(call.workspace, call.author, call.chat)
     if given.action == "search":
         return _search(notebook, given)

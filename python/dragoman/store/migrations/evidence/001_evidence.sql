@@ -4,7 +4,8 @@
 
 CREATE TABLE builds (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, sha256 TEXT UNIQUE, label TEXT NOT NULL, origin INTEGER,
-    image_base INTEGER, key_digits INTEGER NOT NULL DEFAULT 0, details TEXT NOT NULL DEFAULT '{}'
+    image_base INTEGER, key_digits INTEGER NOT NULL DEFAULT 0, details TEXT NOT NULL DEFAULT '{}',
+    revision INTEGER -- changes with its imported records
 );
 -- Every id that a tool has given the build.
 CREATE TABLE build_names (name TEXT PRIMARY KEY, build INTEGER NOT NULL REFERENCES builds) WITHOUT ROWID;
