@@ -82,7 +82,7 @@ def test_a_failed_change_does_not_close_the_program_under_a_reader(vault):
     assert vault.code("entry")
 
 
-def test_a_project_that_ghidra_holds_is_read_as_saved_and_says_so(vault, cli):
+def test_a_project_that_ghidra_holds_is_read_as_saved_and_says_so(vault, cli, dragoman):
     from dragoman.engine.java.opening import OpenProgram
 
     assert vault.code("entry") and vault.workspace.notes() == []
@@ -94,4 +94,9 @@ def test_a_project_that_ghidra_holds_is_read_as_saved_and_says_so(vault, cli):
         cli("tool", vault.binary, "edit_binary", '{"edits": [{"op": "rename", "target": "entry", "value": "begin"}]}')
         refused = cli("edits", "apply", vault.binary, 1)
         assert refused.status == 1 and "Do this there" in refused.stderr
+        assert "last saved" in dragoman("query", vault.binary, "/import").stderr
+        left = {file: file.read_bytes() for file in vault.workspace.location.project.parent.glob("*.lock*")}
+    for file, content in left.items():  # as a window that was killed leaves them
+        file.write_bytes(content)
+    assert "last saved" not in dragoman("query", vault.binary, "/import").stderr
     assert cli("edits", "apply", vault.binary, 1, "--json").json[0]["status"] == "applied"

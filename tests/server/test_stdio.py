@@ -68,6 +68,7 @@ def test_several_programs_a_changed_file_and_closing_when_idle(open_program, tmp
     hashes = [program.facts.about["sha256"] for program in (vault, other)]
     built = shutil.copy(vault.binary, tmp_path / "built")
     with connect(command("--idle-seconds", 1)) as server:
+        assert not server.call("query_evidence", op="builds").is_error, "it needs no program"
         assert "does not exist" in server.error("get_program_summary", program=str(tmp_path / "absent"))
         assert server.result("get_program_summary", program=f'"{built}"')["sha256"] == hashes[0]
         shutil.copy(other.binary, built)

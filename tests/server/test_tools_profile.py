@@ -5,6 +5,7 @@ import pytest
 from dragoman.agent.workflows import all_workflows
 from dragoman.edits import log, review
 from dragoman.server import catalog, pages, protocol
+from dragoman.server.completer import Completer
 from dragoman.server.tools_profile import ToolsProfile
 from dragoman.tools import registry
 from hypothesis import given
@@ -123,3 +124,11 @@ def test_every_prompt_names_calls_that_work(vault):
             assert '"program": "given"' in server.request("get_prompt", name, arguments).messages[0].content.text
         with pytest.raises(MCPError, match="needs `target`"):
             server.request("get_prompt", "call_chain", {})
+
+
+def test_the_rest_is_decompiled_in_the_background(vault):
+    assert vault.facts.pending()
+    completer = Completer()
+    completer.start(vault.workspace)
+    with completer._running:
+        assert not vault.facts.pending()

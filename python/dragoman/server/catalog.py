@@ -14,7 +14,7 @@ from dragoman.tools.registry import Effect, Tool
 MOST_BYTES = 8_700
 LISTED = (
     "search_binary", "get_function", "get_data_dump", "edit_binary", "search_tool_library", "get_program_summary",
-    "search_program", "manage_notebook", "manage_binary_index", "run_script",
+    "search_program", "manage_notebook", "query_evidence", "manage_binary_index", "run_script",
 )  # fmt: skip
 _PROGRAM = {"program": {"type": "string"}}
 
@@ -45,6 +45,8 @@ def _registered(tool: Tool, edits_apply: bool) -> types.Tool:
     if tool.name == "get_program_summary":
         described = "Path of a binary or project.gpr:/name, in any tool. It is analysed on first use."
         schema["properties"]["program"] = {"type": "string", "description": described}
+    if tool.name == "query_evidence":  # the chat's has no `build`, so that it stays with its own program
+        schema["properties"]["build"] = {"type": "string", "description": "Instead of program; op builds lists them"}
     return _entry(tool.name, tool.description, schema, _hints(tool.effect, edits_apply))
 
 

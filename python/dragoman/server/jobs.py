@@ -9,6 +9,7 @@ from dragoman.text import one_line
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.workspace.base import Workspace
+from dragoman.workspace.headless import HeadlessWorkspace
 
 
 def check_shareable(workspace: Workspace) -> None:
@@ -38,7 +39,8 @@ def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
     if not call.proposals:
         return {"result": result, "proposals": []}
     program = {"name": call.workspace.facts.about["name"], "store": call.workspace.store.path.stem}
-    return {"result": result, "proposals": _edit_rows(call, call.proposals)} | program
+    in_window = not isinstance(call.workspace, HeadlessWorkspace) or call.workspace.is_in_a_window()
+    return {"result": result, "proposals": _edit_rows(call, call.proposals), "in_window": in_window} | program
 
 
 def _edit_rows(call: Call, ids: list[int]) -> list[log.EditRow]:

@@ -29,12 +29,13 @@ def _tool(call: Call, name: str, arguments: Any) -> dict[str, Any]:
 
 # Deciding on an edit is not among them: that is done on its card.
 _JOBS: dict[str, Callable[..., Any]] = {
-    "open": lambda call: call.workspace.refresh(call.task),
+    "open": lambda call: call.workspace.notes(),
     "tool": _tool,
     "ghidra": lambda call, request, allowed: jobs.JOBS["ghidra"](call, request, False),
     "ghidra_question": lambda call, request: "",
     "code": lambda call, function: asdict(call.workspace.code(function, call.task)),
     "fill_details": lambda call, functions: call.workspace.fill_details(functions, call.task),
+    "fill_instructions": lambda call: call.workspace.fill_instructions(call.task),
     "fill_flows": lambda call, functions: call.workspace.fill_flows(functions, call.task),
 }
 
@@ -106,6 +107,7 @@ class LivePrograms:
 
         def work(task: Task) -> Any:
             workspace = self._named(program)
+            workspace.refresh(task)
             jobs.check_shareable(workspace)
             return _JOBS[job](Call(workspace, task, asker.author), **arguments)
 
@@ -118,6 +120,7 @@ class LivePrograms:
             if request["job"] not in _JOBS:
                 raise DragomanError("The program is open in a Ghidra window. Confirm or reject its edits there.")
             call = Call(self._with_facts(request["facts"]), task, asker.author, request.get("chat"))
+            call.workspace.refresh(task)
             if request.get("shared"):
                 jobs.check_shareable(call.workspace)
             return _JOBS[request["job"]](call, **request["arguments"])

@@ -21,6 +21,10 @@ MOST_OPEN = 4
 _SECONDS_TO_OBEY = 10  # after a cancellation; then the process is killed
 
 
+class NoProgram(InputError):
+    """None was named, and there is no default."""
+
+
 class Asker(NamedTuple):
     author: str
     task: Task  # for progress; a job is cancelled by cancelling the coroutine that waits for it
@@ -157,7 +161,7 @@ class Pool:
             if self._default or len(choices) == 1:
                 return choices[0]
             known = f" Those in use: {', '.join(map(one_line, choices))}" if choices else ""
-            raise InputError(f"Give `program`: the path of a binary, or project.gpr:/path/in/project.{known}")
+            raise NoProgram(f"Give `program`: the path of a binary, or project.gpr:/path/in/project.{known}")
         if program in self._used:
             return program
         path = absolute(program)

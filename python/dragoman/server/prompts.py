@@ -8,6 +8,7 @@ import mcp_types as types
 
 from dragoman.agent.workflows import Workflow, all_workflows
 from dragoman.errors import InputError
+from dragoman.evidence.prompts import PROMPTS
 from dragoman.server import catalog
 from dragoman.text import did_you_mean, one_line
 
@@ -46,7 +47,8 @@ def _from_workflow(workflow: Workflow) -> _Prompt:
 
 
 def _prompts() -> dict[str, _Prompt]:
-    return {workflow.name: _from_workflow(workflow) for workflow in all_workflows() if workflow.prompt}
+    evidence = {one.name: _Prompt(None, one.description, one.arguments, one.text) for one in PROMPTS}
+    return evidence | {workflow.name: _from_workflow(workflow) for workflow in all_workflows() if workflow.prompt}
 
 
 def listed() -> list[types.Prompt]:

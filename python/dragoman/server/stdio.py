@@ -42,7 +42,7 @@ async def _open_default(pool: Pool, profile_name: str) -> None:
             await pool.open_default()
 
 
-def _profile(name: str, pool: Pool, default: str, allow_edits: bool) -> "Profile":
+def _profile(name: str, pool: Pool, default: str, allow_edits: bool, local_model: bool) -> "Profile":
     if name == "ghidra":
         from dragoman.server.ghidra_tool.profile import GhidraProfile
 
@@ -50,7 +50,7 @@ def _profile(name: str, pool: Pool, default: str, allow_edits: bool) -> "Profile
     from dragoman.server.tools_profile import ToolsProfile
 
     named = f"Tools work on {one_line(default)} unless `program` names another." if default else _NO_DEFAULT
-    return ToolsProfile(pool, named, allow_edits)
+    return ToolsProfile(pool, named, allow_edits, local_model)
 
 
 async def serve(
@@ -65,7 +65,8 @@ async def serve(
 
         from dragoman.server import protocol
 
-        server = protocol.build(_profile(profile_name, pool, default["program"] if default else "", allow_edits))
+        program = default["program"] if default else ""
+        server = protocol.build(_profile(profile_name, pool, program, allow_edits, local_model))
         pipes: Any = await Pipes.open()
         server.middleware.append(pipes.counting)
         async with stdio_server(pipes, pipes) as (requests, replies):

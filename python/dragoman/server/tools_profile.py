@@ -1,5 +1,7 @@
 """The usual profile: the registry's tools, with edits as proposals."""
 
+import asyncio
+import json
 from typing import Any
 
 import mcp_types as types
@@ -7,11 +9,12 @@ import mcp_types as types
 from dragoman.edits.log import EditRow
 from dragoman.errors import InputError
 from dragoman.inputs import parse_json, validated
-from dragoman.server import catalog
+from dragoman.server import catalog, wire
 from dragoman.server.jobs import before_and_after
 from dragoman.server.pages import Pages
-from dragoman.server.pool import Asker, Programs
+from dragoman.server.pool import Asker, NoProgram, Programs
 from dragoman.server.protocol import Answer, Question, Reply
+from dragoman.task import Task
 from dragoman.text import counted, one_line
 from dragoman.tools.render import render
 
@@ -26,7 +29,8 @@ _WAITING = "Nothing has changed yet"
 class ToolsProfile:
     has_prompts = True
 
-    def __init__(self, programs: Programs, which_program: str, allow_edits: bool) -> None:
+    def __init__(self, programs: Programs, which_program: str, allow_edits: bool, local_model: bool = False) -> None:
+        self._local_model = local_model
         self._programs = programs
         self._allow_edits = allow_edits
         self._pages = Pages()
@@ -47,7 +51,15 @@ class ToolsProfile:
             inner = validated(catalog.CallTool, arguments)
             name = inner.name
             arguments = parse_json(inner.arguments) if isinstance(inner.arguments, str) else inner.arguments
-        done = await self._programs.run(program, "tool", asker, name=name, arguments=arguments)
+        about_evidence = name == "query_evidence" and isinstance(arguments, dict)
+        if about_evidence and arguments.get("build"):
+            return await self._ask_evidence(arguments)
+        try:
+            done = await self._programs.run(program, "tool", asker, name=name, arguments=arguments)
+        except NoProgram:
+            if not about_evidence:
+                raise
+            return await self._ask_evidence(arguments)
         pending = [row for row in done["proposals"] if row["status"] == "pending"]
         if not pending:
             return self._reply(done["result"])
@@ -55,16 +67,27 @@ class ToolsProfile:
         async def then(answer: Answer, asker: Asker) -> Reply:
             return await self._decide(program, done, pending, answer, asker)
 
-        if done.get("in_window"):
+        if done["in_window"]:
             return await then("unasked", asker)
         return await then("accept", asker) if self._allow_edits else Question(_question(done["name"], pending), then)
+
+    async def _ask_evidence(self, arguments: dict[str, Any]) -> Reply:
+        """A build may be known from imported records alone, so this needs no program."""
+        from dragoman.evidence.vocabulary import ask
+
+        task = Task()
+        try:
+            line = await asyncio.to_thread(wire.answer, lambda: ask(arguments, None, not self._local_model, task))
+        finally:
+            task.cancel()
+        return self._reply(wire.outcome(json.loads(line)))
 
     async def _decide(
         self, program: str, done: dict[str, Any], pending: list[EditRow], answer: Answer, asker: Asker
     ) -> Reply:
         result, ids = done["result"], [row["id"] for row in pending]
         if answer not in ("accept", "decline"):
-            how = "on their cards in the Ghidra window" if done.get("in_window") else "with `dragoman edits apply`"
+            how = "in Dragoman's Ghidra window" if done["in_window"] else "with `dragoman edits apply`"
             return self._reply(result | {"notes": [*result.get("notes", ()), f"The user confirms them {how}."]})
         decided = await self._programs.run(
             program, "decide", asker, store=done["store"], ids=ids, apply=answer == "accept"

@@ -101,7 +101,10 @@ class WindowWorkspace(Workspace):
         self.store = ProgramStore(program.file_id)
 
     def refresh(self, task: Task) -> None:
-        self.program.run("open", task, {})
+        self._notes: list[str] = self.program.run("open", task, {})
+
+    def notes(self) -> list[str]:
+        return self._notes
 
     def run_tool(self, call: Call, name: str, arguments: Any) -> dict[str, Any]:
         """The registry hands over each call of a built-in tool."""
@@ -119,6 +122,9 @@ class WindowWorkspace(Workspace):
     def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
         if functions:
             self.program.run("fill_details", task, {"functions": functions})
+
+    def fill_instructions(self, task: Task) -> None:
+        self.program.run("fill_instructions", task, {})
 
     def fill_flows(self, functions: Iterable[int], task: Task) -> None:
         self.program.run("fill_flows", task, {"functions": list(functions)})

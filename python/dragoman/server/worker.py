@@ -13,11 +13,11 @@ from typing import BinaryIO
 from dragoman import paths
 from dragoman.engine.projects import ImportOptions, ProgramLocation, locate
 from dragoman.server import jobs, wire
+from dragoman.server.completer import Completer
 from dragoman.server.window import WindowProgram
 from dragoman.server.wire import Message
 from dragoman.task import Task
 from dragoman.tools.call import Call
-from dragoman.workspace.base import Workspace
 from dragoman.workspace.headless import HeadlessWorkspace
 from dragoman.workspace.ownership import Turns
 
@@ -56,7 +56,7 @@ class Program:
             located = self._located = state, self._locate()
         return located[1]
 
-    def workspace(self, location: ProgramLocation, task: Task) -> Workspace:
+    def workspace(self, location: ProgramLocation, task: Task) -> HeadlessWorkspace:
         if (workspace := self._workspace) and workspace.location == location:
             return workspace
         with self._turns.taken(task) as shared:
@@ -75,6 +75,7 @@ class Worker:
     def __init__(self, opening: Message, output: BinaryIO) -> None:
         self._program = Program(opening)
         self._local_model = opening["local_model"]
+        self._completer = Completer()
         self._output = output
         self._writing = threading.Lock()
         self._tasks: dict[int, Task] = {}
@@ -110,11 +111,15 @@ class Worker:
         workspace = self._program.workspace(location, task)
         if not self._local_model:
             jobs.check_shareable(workspace)
-        return jobs.JOBS[message["job"]](Call(workspace, task, author), **message["arguments"])
+        done = jobs.JOBS[message["job"]](Call(workspace, task, author), **message["arguments"])
+        if message["job"] == "tool" and any(note.startswith("Partial:") for note in done["result"].get("notes", ())):
+            self._completer.start(workspace)
+        return done
 
     def stop(self) -> None:
         for task in list(self._tasks.values()):
             task.cancel()
+        self._completer.stop()
         self._threads.shutdown()
         self._program.close()
 

@@ -182,7 +182,7 @@ class HeadlessWorkspace(Workspace):
             owner, folder = OwnerLock(self.location.project), self.location.project.parent
             owner.acquire(shared)
             try:
-                if self._project_lock.is_a_windows():
+                if self.is_in_a_window():
                     raise DragomanError("The project is open in a Ghidra window. Close it there, and try again.")
                 while (aside := Path(f"{folder}-before-{time.strftime('%Y%m%d-%H%M%S')}")).exists():
                     shared.sleep(1)
@@ -263,9 +263,12 @@ class HeadlessWorkspace(Workspace):
         if held:
             held.let_go()
 
+    def is_in_a_window(self) -> bool:
+        return self._project_lock.is_a_windows()
+
     def notes(self) -> list[str]:
         unanalysed = [] if self.facts.about["analysed"] else ["This program has not been analysed. Do that in Ghidra."]
-        return unanalysed + ([_IN_A_WINDOW] if self._project_lock.is_a_windows() else []) + super().notes()
+        return unanalysed + ([_IN_A_WINDOW] if self.is_in_a_window() else []) + super().notes()
 
     def close(self) -> None:
         with self._turns.lock:

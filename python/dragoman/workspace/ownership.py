@@ -1,5 +1,7 @@
 """Lets one Dragoman process at a time open a project for writing, and tells it when another is waiting."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -87,7 +89,20 @@ class ProjectLock:
 
     def is_a_windows(self) -> bool:
         written = self._written()
-        return bool(written) and not (self._claim.exists() and self._claim.read_text("ascii") in (written, _OPENING))
+        if not written or (self._claim.exists() and self._claim.read_text("ascii") in (written, _OPENING)):
+            return False
+        return not self._is_abandoned()
+
+    def _is_abandoned(self) -> bool:
+        """A Ghidra that is running also has the system lock a second file."""
+        if sys.platform == "win32" or "jpype" in sys.modules:  # closing that file would drop this process's own lock
+            return False
+        try:
+            with open(f"{self._lock}~", "rb") as file:  # noqa: PTH123
+                os.lockf(file.fileno(), os.F_TEST, 0)
+        except OSError:
+            return False
+        return True
 
 
 class Turns:

@@ -63,7 +63,7 @@ def make(call: Call, edits: list[Edit], allowed: bool) -> None:
         review.reject(workspace, ids, "Another edit of its batch was refused.", call.task)
         raise InputError(" ".join(proposed.refused.values()))
     listed = " ".join(map(str, ids))
-    if not isinstance(workspace, HeadlessWorkspace):
+    if not isinstance(workspace, HeadlessWorkspace) or workspace.is_in_a_window():
         raise DragomanError(f"Not applied yet: proposal {listed} waits for the analyst in the Ghidra window.")
     if not allowed:
         program = f"{workspace.location.project}:{workspace.location.path}".rstrip(":")

@@ -19,7 +19,7 @@ def question(call: Call, request: dict[str, Any]) -> str:
 
     given = validated(Request, request)
     call.workspace.refresh(call.task)
-    if not isinstance(call.workspace, HeadlessWorkspace):
+    if not isinstance(call.workspace, HeadlessWorkspace) or call.workspace.is_in_a_window():
         return ""
     lines = [_REBUILD] if given.force or given.action == "rebuild" else []
     steps = [step for step in given.steps() if step.action in set(CHANGES) - {"rebuild"}]
