@@ -11,9 +11,9 @@ import sys
 import pytest
 from dragoman.engine import projects
 from dragoman.engine.projects import ImportOptions, locate
-from support.firmware import BASE, OPTIONS, RESET, firmware
+from support.firmware import BASE, HELPER, OPTIONS, firmware
 
-RENAME = json.dumps({"edits": [{"op": "rename", "target": hex(BASE + RESET), "value": "boot"}]})
+RENAME = json.dumps({"edits": [{"op": "rename", "target": hex(BASE + HELPER), "value": "boot"}]})
 needs_ghidra_12 = pytest.mark.skipif(not os.environ.get("GHIDRA_INSTALL_DIR"), reason="needs both engines")
 
 

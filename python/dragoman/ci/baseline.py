@@ -24,6 +24,9 @@ class Entry(BaseModel):
     band: Literal["", "critical", "high", "medium", "low"] = ""
     signals: list[str] = []
 
+    def equals(self, finding: Finding) -> bool:
+        return (self.band, self.signals) == (finding.band, finding.signals)
+
     def excuses(self, finding: Finding) -> bool:
         """A function that gains a kind of signal, or rises to a higher band, is a new finding."""
         has_risen = finding.band and BANDS.index(finding.band) < BANDS.index(self.band or BANDS[-1])
@@ -60,14 +63,15 @@ def mark_known(findings: list[Finding], entries: list[Entry]) -> None:
     by_place = defaultdict(list)
     for entry in entries:
         by_place[entry.source, entry.what, entry.function, tuple(entry.features)].append(entry)
-    for same_place in by_place.values():
-        same_place.sort(key=lambda entry: -len(entry.signals))
-    for found in sorted(findings, key=lambda found: -len(found.signals)):
-        same_place = by_place[found.source, found.what, found.function, tuple(found.features)]
-        fitting = next((at for at in reversed(range(len(same_place))) if same_place[at].excuses(found)), None)
-        if fitting is not None:
-            del same_place[fitting]
-            found.known = True
+    for fits in (Entry.equals, Entry.excuses):  # so that no finding takes the entry that another needs
+        for found in findings:
+            same_place = (
+                [] if found.known else by_place[found.source, found.what, found.function, tuple(found.features)]
+            )
+            fitting = next((at for at in reversed(range(len(same_place))) if fits(same_place[at], found)), None)
+            if fitting is not None:
+                del same_place[fitting]
+                found.known = True
     left = [entry for same_place in by_place.values() for entry in same_place]
     used: set[int] = set()
     for _, at, entry in sorted(_likenesses(findings, left), reverse=True):

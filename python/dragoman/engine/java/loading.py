@@ -122,6 +122,7 @@ def _follow_vectors(program: Any, image: Any) -> str:
     """Such an image begins with a stack pointer and its handlers' addresses, not with code."""
     from ghidra.program.flatapi import FlatProgramAPI
     from ghidra.program.model.data import PointerDataType
+    from ghidra.program.model.symbol import SourceType
 
     start, flat = image.getStart(), FlatProgramAPI(program)
     names = {label.getAddress().getOffset(): label.getLabel() for label in program.getLanguage().getDefaultSymbols()}
@@ -141,6 +142,7 @@ def _follow_vectors(program: Any, image: Any) -> str:
                 flat.createData(slot, PointerDataType.dataType)
             if flat.getFunctionAt(handler) is None:
                 flat.disassemble(handler)
-                flat.createFunction(handler, f"{names[offset]}_Handler" if offset in names else None)
                 flat.addEntryPoint(handler)
+                if (function := flat.createFunction(handler, None)) and offset in names:
+                    function.setName(f"{names[offset]}_Handler", SourceType.ANALYSIS)
     return ""
