@@ -89,12 +89,12 @@ def test_a_project_that_ghidra_holds_is_read_as_saved_and_says_so(vault, cli, dr
     target = vault.using("wrong password")
     vault.workspace.close()
     with OpenProgram(vault.workspace.location, Task()):
+        assert "last saved" in dragoman("query", vault.binary, "/import").stderr
         result = cli("tool", vault.binary, "get_function", json.dumps({"target": target}), "--json").json
         assert "open-sesame" in result["code"] and "as it was last saved" in result["notes"][0]
         cli("tool", vault.binary, "edit_binary", '{"edits": [{"op": "rename", "target": "entry", "value": "begin"}]}')
         refused = cli("edits", "apply", vault.binary, 1)
         assert refused.status == 1 and "Do this there" in refused.stderr
-        assert "last saved" in dragoman("query", vault.binary, "/import").stderr
         left = {file: file.read_bytes() for file in vault.workspace.location.project.parent.glob("*.lock*")}
     for file, content in left.items():  # as a window that was killed leaves them
         file.write_bytes(content)
