@@ -43,9 +43,15 @@ def run(tmp_path):
         folder / "wire.jsonl",
         [
             {"ts_utc": at(9), "name": "reply", "direction": "in", "fields": {"request_id": 5, "rawBytes": SECRET}},
-            {"timestamp": "2026-03-01T11:00:00.005+01:00", "name": "ask", "direction": "out", "request_id": 5, "payload": SECRET},
+            {
+                "timestamp": "2026-03-01T11:00:00.005+01:00",
+                "name": "ask",
+                "direction": "out",
+                "request_id": 5,
+                "payload": SECRET,
+            },
         ],
-    )  # fmt: skip
+    )
     (folder / "screen.mp4").write_text(f"a video that shows {SECRET}")
     (folder / "context.json").write_text(json.dumps({"module_base": "0x7f0000000000", "env": {"DB_PASSWORD": SECRET}}))
     return folder

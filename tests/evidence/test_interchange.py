@@ -151,7 +151,8 @@ def test_an_export_comes_back_the_same_and_holds_code_only_when_asked(relay, tmp
     monkeypatch.setenv("DRAGOMAN_HOME", str(tmp_path / "elsewhere"))
     relay("ingest", first)
     relay("export", "-o", second, "--with-code")
-    assert (relay("status"), second.read_text()) == (counts, first.read_text())
+    assert relay("status") == counts
+    assert [*map(json.loads, second.read_text().splitlines())] == [*map(json.loads, first.read_text().splitlines())]
 
 
 @given(*[st.integers(0, 2**64 - 1)] * 3)

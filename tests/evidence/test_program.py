@@ -87,12 +87,12 @@ def test_the_notebook_as_files_and_removal(vault, command, tmp_path):
 
 def test_findings_are_carried_to_a_new_build(vault, open_program):
     new = open_program("vault.c", "pe")
-    old_check, old_home, lost = (vault.using(text) for text in ("wrong password", "vault home", "remembered"))
-    new_check, new_home = new.using("wrong password"), new.using("vault home")
-    pairs = {int(old_check, 16): (int(new_check, 16), False), int(old_home, 16): (int(new_home, 16), True)}
+    old_check, old_table, lost = (vault.using(text) for text in ("wrong password", "unknown command", "remembered"))
+    new_check, new_table = new.using("wrong password"), new.using("unknown command")
+    pairs = {int(old_check, 16): (int(new_check, 16), False), int(old_table, 16): (int(new_table, 16), True)}
     notebook = Notebook(vault.workspace)
     goal = notebook.add("goal", text="Map it").id
-    for function in (old_check, old_home, lost):
+    for function in (old_check, old_table, lost):
         notebook.judge(notebook.add(text=f"[function:{function}] is known.", parent=goal).id, "verified")
     assert [bool(item.recheck) for item in plan_carry(vault.workspace, new.workspace, pairs.get)] == [0, 0, 1, 1]
     numbers = carry(vault.workspace, new.workspace, pairs.get)

@@ -71,19 +71,27 @@ def _parameter(given: inspect.Parameter, is_first: bool) -> inspect.Parameter:
     )
 
 
+def _event_line(event: dict[str, Any]) -> str:
+    fields = [f"{name}={value}" for name, value in event.get("fields", {}).items()]
+    return " ".join([*(str(event[key]) for key in ("ordinal", "kind", "name", "address") if event.get(key)), *fields])
+
+
 def _readable(value: Any) -> Any:
     """A table cell has no room for code, or for a table of its own."""
     if isinstance(value, dict):
         flat = {}
         for name, part in value.items():
+            if name == "parting" and part and part == value["first_divergence"]:
+                part = "the same"
+            elif name in ("parting", "first_divergence") and part:
+                part = {key: _event_line(said) if isinstance(said, dict) else said for key, said in part.items()}
             is_nested = isinstance(part, dict) and len(str(part)) > 100
             flat[name] = "\n".join(f"  {line}" for line in render(part).splitlines()) if is_nested else part
         return flat
     if any("claims" in row or "\n" in row.get("text", "") for row in value):
         brief = ("id", "status", "object", "origin", "confidence")
-        shortened = [
-            row | {"claims": [{name: claim.get(name) for name in brief} for claim in row["claims"]]} if "claims" in row else row
-            for row in value
-        ]  # fmt: skip
-        return "\n\n".join(map(render, shortened))
+        for row in value:
+            if "claims" in row:
+                row["claims"] = [{name: claim.get(name) for name in brief} for claim in row["claims"]]
+        return "\n\n".join(map(render, value))
     return value

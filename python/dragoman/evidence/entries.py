@@ -201,7 +201,8 @@ class Entries:
         """Who says so."""
         if entry.source in ("import", "program"):
             how = "imported from" if entry.source == "import" else "published in the program by"
-            return f"{how} {entry.author}" + (f", who marked it {entry.asserted}" if entry.asserted else "")
+            is_marked = entry.asserted not in ("", "proposed")
+            return f"{how} {entry.author}" + (f", who marked it {entry.asserted}" if is_marked else "")
         chat = f" in chat {entry.chat}" if entry.chat and entry.program == self.scope.file_id else ""
         return f"by {entry.author}{chat}" + (", carried from another build" if entry.source == "carry" else "")
 

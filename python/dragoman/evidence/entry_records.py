@@ -191,11 +191,12 @@ def _record(entry: Entry, frame: Frame, build_id: str) -> Record:
 
 def _citation_record(entry: Entry, stance: str, cited: Cited, frame: Frame) -> Record:
     key = frame.key_outward(cited.key)
+    said = one_line(frame.text_outward(entry.text) or f"{entry.predicate} = {entry.value}", 200)
     return {
         "evidence_id": stable_id(CITATION, entry.uid, stance, cited.place),
         "source": "dragoman",
         "source_ref": key,
-        "summary": f"Cited {'against' if stance == 'opposes' else 'for'}: {one_line(frame.text_outward(entry.text), 200)}",
+        "summary": f"Cited {'against' if stance == 'opposes' else 'for'}: {said}",
         "classification": "static",
         "observed_utc": entry.created,
         "entities": [key],

@@ -173,7 +173,8 @@ class _Export:
         return frame.facts.value("SELECT text FROM code WHERE function = ?", (frame.address(place),)) or None
 
     def evidence(self, where: str, *parameters: Any) -> Typed:
-        sql = "SELECT stable_key FROM evidence_entities INDEXED BY entities_by_evidence WHERE build = ? AND evidence_id = ?"
+        sql = """SELECT stable_key FROM evidence_entities INDEXED BY entities_by_evidence
+                 WHERE build = ? AND evidence_id = ?"""
         for row in self._rows(f"SELECT * FROM evidence WHERE build = ? AND {where}", self._scope.id, *parameters):
             keys = self._store.column(sql, (self._scope.id, row["evidence_id"]))
             yield self._outward("evidence", row | {"entities": [*map(self.frame.key_outward, keys)] or None})

@@ -67,10 +67,10 @@ def _fill(facts: Facts, scope: Scope) -> None:
     facts.set_meta("about", json.dumps(about))
     addresses = _fill_entities(facts, scope, AddressMap(_SPACES, base))
     sql = "SELECT source, kind, target, source_address FROM edges WHERE build = ?"
-    edges = scope.store.execute(sql, (scope.id,))
+    edges, shift = scope.store.execute(sql, (scope.id,)), scope.frame.shift
     while batch := edges.fetchmany(_BATCH):
         joined = [
-            (addresses[source], kind, addresses[target], addresses[source] if at is None else signed(at + scope.frame.shift))
+            (addresses[source], kind, addresses[target], addresses[source] if at is None else signed(at + shift))
             for source, kind, target, at in batch
             if source in addresses and target in addresses
         ]  # fmt: skip
@@ -88,8 +88,8 @@ def _fill_entities(facts: Facts, scope: Scope, spaces: AddressMap) -> dict[str, 
     addresses: dict[str, int] = {}
     sql = """SELECT stable_key, kind, coalesce(name, stable_key), address, coalesce(size, 0), coalesce(namespace, ''),
                  coalesce(signature, ''), coalesce(decompiler, (
-                     SELECT json_extract(details, '$.text') FROM slices WHERE build = e.build AND entity_key = stable_key
-                     AND kind IN ('decompiler', 'pseudocode', 'hlil')))
+                     SELECT json_extract(details, '$.text') FROM slices
+                     WHERE build = e.build AND entity_key = stable_key AND kind IN ('decompiler', 'pseudocode', 'hlil')))
              FROM entities AS e WHERE build = ? AND kind != 'basic_block'"""
     entities = scope.store.execute(sql, (scope.id,))
     while batch := entities.fetchmany(_BATCH):

@@ -104,8 +104,8 @@ class Ingest:
         self._store.execute("CREATE TEMP TABLE wanted (line INTEGER, build INTEGER, evidence_id TEXT)")
         for_each_line(stream, name, handle)
         self._flush()
-        missing = """SELECT line, evidence_id FROM wanted WHERE NOT EXISTS (
-                         SELECT 1 FROM evidence WHERE build = wanted.build AND evidence_id = wanted.evidence_id) LIMIT 1"""
+        missing = """SELECT line, evidence_id FROM wanted LEFT JOIN evidence USING (build, evidence_id)
+                     WHERE summary IS NULL LIMIT 1"""
         for line, uid in self._store.rows(missing):
             raise InputError(f"{name}, line {line}: No evidence of this build has the id {one_line(uid, 80)!r}.")
         self._store.execute("DROP TABLE wanted")

@@ -196,7 +196,8 @@ class Notebook(Entries):
         for stance, items in links.items():
             cited = [item for item in items if isinstance(item, Cited)]
             self.store.execute(
-                "DELETE FROM citations WHERE entry = ? AND stance = ? AND place NOT IN (SELECT value FROM json_each(?))",
+                """DELETE FROM citations WHERE entry = ? AND stance = ?
+                   AND place NOT IN (SELECT value FROM json_each(?))""",
                 (number, stance, json.dumps([item.place for item in cited])),
             )
             rows = [(number, stance, item.place, item.kind, item.fingerprint) for item in cited]

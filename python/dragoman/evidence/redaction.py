@@ -22,7 +22,7 @@ _PAYLOAD_WORDS = {
 }  # fmt: skip
 _ENCODINGS = {"hex", "b", "base", "text", "str", "string", "utf", "ascii", "dump", "preview", "in", "out"}
 
-_ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{1,63})(\\?["']?[ \t]{0,4}[:=](?!:|//)[ \t]{0,4})""")
+_ASSIGNMENT = re.compile(r"""(?<![^\W_])([A-Za-z][\w-]{1,63})(\\?["']?[ \t]{0,4}[:=](?!:|//)[ \t]{0,4})""")
 _VALUE = re.compile(r"""\[removed\]|\\?"[^"]*"?|'[^']*'?|(?i:(?:bearer|basic|digest) +)?[^\s&,;"']+""")
 _REST_OF_LINE = re.compile(r"[^\r\n]+")
 _CREDENTIALS = re.compile(

@@ -64,4 +64,4 @@ class Scope:
 def _identity(workspace: Workspace) -> tuple[str, str | None]:
     """A program that was imported before Ghidra kept hashes, or made from no file, is a build of its own."""
     sha256 = workspace.facts.about["sha256"].lower()
-    return (name_for(sha256), sha256) if sha256 else (f"program:{workspace.store.path.stem}", None)
+    return (name_for(sha256), sha256) if sha256 else (f"program:{workspace.build}", None)

@@ -69,11 +69,15 @@ def answer(arguments: dict[str, Any], workspace: Workspace | None, task: Task, *
 def _scopes(typed: str, workspace: Workspace | None, shared: bool) -> list[Scope]:
     store = open_store()
     own = open_scope(workspace) if workspace else None
-    if own and shared and own.sha256 and is_local_only(own.sha256):
+    if workspace and shared and workspace.local_only:
         raise DragomanError("This program is marked local-only. `dragoman privacy PROGRAM --allow-remote` lifts that.")
     if own and (not typed or typed == own.name):
         return [own]
-    hidden = {build.id for build in store.builds() if shared and build.sha256 and is_local_only(build.sha256)}
+    hidden = {
+        build.id
+        for build in store.builds()
+        if shared and is_local_only(build.sha256 or build.name.removeprefix("program:"))
+    }
     builds = [store.build(typed, hidden)] if typed else [build for build in store.builds() if build.id not in hidden]
     return [own if own and own.id == build.id else Scope(store, build) for build in builds]
 

@@ -48,7 +48,7 @@ class Description(Input):
     started_utc: Time | None = None
     output: str = ""
     import_: bool = Field(True, alias="import")
-    required_roles: list[str] = [*_USUAL_FILES, MARKERS_ROLE]
+    required_roles: list[str] = Field([*_USUAL_FILES, MARKERS_ROLE])
     required_markers: list[str] = Field(default_factory=list)
     context: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[Artifact] = Field([], max_length=1000)

@@ -134,7 +134,7 @@ class _Sealer:
         claimed = self._sha256 or (self._build and self._build.sha256)
         if self._build and self._build.sha256 not in (None, claimed):
             raise InputError(
-                f"capture.json gives executable_sha256 {claimed}, and the build {one_line(self._described.build_id, 80)} "
+                f"capture.json gives executable_sha256 {claimed}, and the build {one_line(self._build.name, 80)} "
                 f"is {self._build.sha256}. Correct one of the two."
             )
         if program and claimed and program.sha256 != claimed:

@@ -188,11 +188,10 @@ def compare(asked: Asked, capture: str, other: str) -> Row:
         for side in pair
     )
     found, names = differences(left, right), [f"{kind} {name}" for kind, name, *_ in signatures]
-    # An extra event that the runs recover from is no parting, unless nothing worse follows.
+    # One extra event, or one call's entry and exit, is no parting if the runs recover and something worse follows.
     lasting = (
-        part for part in found
-        if (part.left and part.right) or max(map(len, part)) > 1 or (part.left.stop, part.right.stop) == (len(left), len(right))
-    )  # fmt: skip
+        part for part in found if (part.left and part.right) or max(map(len, part)) > 2 or part.left.stop == len(left)
+    )
     parting = next(lasting, found[0] if found else None)
     counts = Counter(left), Counter(right)
     return {

@@ -73,8 +73,14 @@ def _hook(facts: Facts, function: Function, with_arguments: bool) -> dict[str, A
 
 
 def write_script(
-    workspace: Workspace, functions: list[Function], output: Path, task: Task, *, module: str = "", with_arguments: bool = False
-) -> dict[str, Any]:  # fmt: skip
+    workspace: Workspace,
+    functions: list[Function],
+    output: Path,
+    task: Task,
+    *,
+    module: str = "",
+    with_arguments: bool = False,
+) -> dict[str, Any]:
     """`output` is a .js file, or a folder for one run, which also gets its capture.json."""
     facts, scope = workspace.facts, Scope.of(workspace)
     if any(facts.addresses.offset(function.address) < facts.about["image_base"] for function in functions):
