@@ -12,11 +12,11 @@ from dragoman.errors import DragomanError
 
 Array = np.ndarray[Any, Any]
 WIDTH = 256
+_TOKENS = 32_000
 
 
 @cache
 def _model() -> tuple[Any, Array]:
-    from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
     package = find_spec("wordllama")
@@ -24,7 +24,9 @@ def _model() -> tuple[Any, Array]:
         raise DragomanError("The wordllama package is missing. Install Dragoman again, or use a literal search.")
     folder = Path(package.origin).parent
     tokenizer = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json"))
-    return tokenizer, load_file(folder / "weights" / f"l2_supercat_{WIDTH}.safetensors")["embedding.weight"]
+    # The file ends with its one tensor. Mapping it reads only the rows that a question needs.
+    weights, shape = folder / "weights" / f"l2_supercat_{WIDTH}.safetensors", (_TOKENS, WIDTH)
+    return tokenizer, np.asarray(np.memmap(weights, "<f2", "r", weights.stat().st_size - 2 * _TOKENS * WIDTH, shape))
 
 
 def embed(words: Sequence[str]) -> Array:

@@ -142,7 +142,11 @@ class Workspace(ABC):
         return notes
 
     def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
-        self._fill(functions, "Decompiling", lambda engine: engine.function_details, details.store, task, workers)
+        def read(engine: "Engine", function: int, stop: Task, seconds: int) -> FunctionDetails | None:
+            done_meanwhile = self.facts.value("SELECT 1 FROM code WHERE function = ?", (function,))
+            return None if done_meanwhile else engine.function_details(function, stop, seconds)
+
+        self._fill(functions, "Decompiling", lambda engine: partial(read, engine), details.store, task, workers)
 
     def fill_instructions(self, task: Task) -> None:
         """Every function's instructions, without waiting for the decompiler."""
@@ -158,7 +162,7 @@ class Workspace(ABC):
         self,
         functions: list[int],
         activity: str,
-        reader: Callable[["Engine"], Callable[[int, Task, int], T]],
+        reader: Callable[["Engine"], Callable[[int, Task, int], T | None]],
         write: Callable[[Facts, list[T]], None],
         task: Task,
         workers: int,
@@ -171,7 +175,7 @@ class Workspace(ABC):
         stop = Task()
         with self.engine(task) as engine, task.interrupting(stop.cancel):
             revision, read = self._revision, reader(engine)
-            finished: SimpleQueue[Future[T]] = SimpleQueue()
+            finished: SimpleQueue[Future[T | None]] = SimpleQueue()
             pool, done = ThreadPoolExecutor(workers or _usual_workers(), "decompile"), 0
             try:
                 for function in functions:
@@ -181,9 +185,9 @@ class Workspace(ABC):
                     task.check()
                     if engine.revision() != revision:
                         return  # the caller sees what is still pending
-                    if batch := [future.result() for future in futures]:
+                    if batch := [found for future in futures if (found := future.result()) is not None]:
                         self._keep(engine, revision, partial(write, self.facts, batch))
-                        done += len(batch)
+                    done += len(futures)
                     task.progress(activity, done, len(functions))
             finally:
                 stop.cancel()
