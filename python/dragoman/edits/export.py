@@ -17,9 +17,10 @@ def export_patched(workspace: Workspace, output: Path, task: Task) -> dict[str, 
     if output.exists() and hashlib.sha256(output.read_bytes()).hexdigest() == workspace.facts.about["sha256"]:
         raise InputError(f"{output} is the original binary, which Dragoman never changes. Name another file.")
     starts = [
-        (workspace.facts.addresses.from_stored(edit.plan.slot["at"]), edit.plan.slot["length"])
+        (workspace.facts.addresses.from_stored(change.slot["at"]), change.slot["length"])
         for edit in log.with_status(workspace, "applied")
-        if edit.plan.kind == "patch"
+        for change in edit.plan.changes
+        if change.kind == "bytes"
     ]
     with workspace.engine(task) as engine:
         from dragoman.engine.java.edits.editor import Editor
@@ -28,7 +29,7 @@ def export_patched(workspace: Workspace, output: Path, task: Task) -> dict[str, 
     with replacing(output) as staged:
         staged.write_bytes(patched.content)
         staged.chmod(0o755)
-    pending = sum(edit.plan.kind == "patch" for edit in log.with_status(workspace, "pending"))
+    pending = sum(edit.request["op"] == "patch" for edit in log.with_status(workspace, "pending"))
     notes = [f"Not written: the patch at {cause}." for cause in patched.unwritten]
     notes += [f"Pending patches are not in the file: {pending}. Apply them first."] if pending else []
     return {

@@ -26,6 +26,7 @@ class EditRow(TypedDict):
     created: str
     protected: bool
     warnings: list[str]
+    needs: NotRequired[list[int]]  # the edits that have to be applied with it or before it
     reason: NotRequired[str]  # why it was proposed
     outcome: NotRequired[str]  # why it was rejected or refused
 
@@ -36,6 +37,7 @@ def status(workspace: Workspace, edit: LoggedEdit) -> str:
 
 def rows(workspace: Workspace, edits: list[LoggedEdit]) -> list[EditRow]:
     addresses, marks = workspace.facts.addresses, workspace.facts.about["edit_marks"]
+    ids = workspace.store.edits.ids_of([uid for edit in edits for uid in edit.plan.needs])
     found: list[Any] = []
     for edit in edits:
         plan = edit.plan
@@ -51,9 +53,12 @@ def rows(workspace: Workspace, edits: list[LoggedEdit]) -> list[EditRow]:
             "author": edit.author,
             "created": edit.created,
             "protected": plan.protected,
-            "warnings": plan.warnings,
+            "warnings": list(
+                dict.fromkeys([*(change.guard for change in plan.changes if change.guard), *plan.warnings])
+            ),
         }
-        extras = {"reason": edit.request.get("reason"), "outcome": edit.uid not in marks and edit.reason}
+        extras: dict[str, Any] = {"needs": [ids[uid] for uid in plan.needs if uid in ids]}
+        extras |= {"reason": edit.request.get("reason"), "outcome": edit.uid not in marks and edit.reason}
         found.append(row | {key: value for key, value in extras.items() if value})
     return found
 
@@ -66,4 +71,26 @@ def find(workspace: Workspace, ids: list[int]) -> list[LoggedEdit]:
 
 
 def with_status(workspace: Workspace, wanted: Status) -> list[LoggedEdit]:
-    return [edit for edit in workspace.store.edits.all() if status(workspace, edit) == wanted]
+    marks = workspace.facts.about["edit_marks"]
+    if wanted in ("applied", "reverted"):
+        return workspace.store.edits.by_uid([uid for uid, mark in marks.items() if mark.startswith(wanted)])
+    return workspace.store.edits.decided(wanted, apart_from=list(marks))
+
+
+def turns(workspace: Workspace) -> dict[str, int]:
+    """For each edit's uid, a number that grows with every apply and revert."""
+    return {uid: int(mark.split()[1]) for uid, mark in workspace.facts.about["edit_marks"].items()}
+
+
+def value_key(edit: LoggedEdit) -> str:
+    """The argument of its request that an analyst would correct, or nothing."""
+    order = ("assembly", "bytes", "targets", "value", "type")
+    fallback = "value" if edit.request["op"] in ("comment", "bookmark", "create_function", "no_return") else ""
+    return next((key for key in order if edit.request.get(key)), fallback)
+
+
+def value_of(workspace: Workspace, edit: LoggedEdit) -> str:
+    value, addresses = edit.request.get(value_key(edit), ""), workspace.facts.addresses
+    if isinstance(value, list):
+        return ", ".join(addresses.format(addresses.from_stored(target)) for target in value)
+    return str(value).lower() if isinstance(value, bool) else value

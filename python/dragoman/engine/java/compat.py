@@ -5,7 +5,7 @@ from typing import Any
 
 import jpype
 from ghidra.app.decompiler import DecompileOptions
-from ghidra.program.model.pcode import HighFunctionDBUtil
+from ghidra.program.model.pcode import JumpTable
 from ghidra.program.model.symbol import SourceType
 from java.io import File
 
@@ -58,9 +58,12 @@ def initialize_extensions() -> None:
         jpype.JClass("ghidra.util.extensions.ExtensionUtils").initializeExtensions()
 
 
-def commit_parameters(high_function: Any, source: Any) -> None:
-    leave_return_type = [] if EMBEDDED else [HighFunctionDBUtil.ReturnCommitOption.NO_COMMIT]
-    HighFunctionDBUtil.commitParamsToDatabase(high_function, False, *leave_return_type, source)
+def open_for_update() -> Any:
+    return jpype.JClass("db.DBConstants").UPDATE if EMBEDDED else jpype.JClass("ghidra.framework.data.OpenMode").UPDATE
+
+
+def jump_table(site: Any, targets: Any) -> Any:
+    return JumpTable(site, targets, True) if EMBEDDED else JumpTable(site, targets, True, 0)
 
 
 def decompile_options(program: Any, decompiler: Any, fields: Any, *, register: bool) -> Any:

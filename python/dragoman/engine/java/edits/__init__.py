@@ -1,1 +1,5 @@
-"""The kinds of edit. Each plans a request as a slot and two states, and reads and writes that slot."""
+"""Edits in Ghidra.
+
+A *kind* reads and writes one sort of slot. A *planner* turns a request into changes of such slots. `catalogue` lists
+both.
+"""

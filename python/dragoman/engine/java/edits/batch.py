@@ -1,89 +1,127 @@
-"""Plans edits, and applies a batch whole or not at all."""
+"""Takes steps, all of them or none. The caller has a transaction open, which is never aborted on a live program."""
 
-from ghidra.util.exception import UsrException
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
 from java.lang import Exception as JavaException
 
-from dragoman.engine.edit_records import Outcome, Plan, Refusal, State, Step
-from dragoman.engine.java import marks
-from dragoman.engine.java.application import transaction
-from dragoman.engine.java.edits import comments, names, patches, variables
-from dragoman.engine.java.edits.base import Bench, Kind
+from dragoman.engine.edit_records import Outcome, Refusal, State, Step
+from dragoman.engine.java.edits import type_use
+from dragoman.engine.java.edits.base import Bench, Stale, matches, part_for, write_checked
+from dragoman.engine.java.edits.catalogue import KINDS, TYPED
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.task import Task
 
-KINDS: dict[str, Kind] = {"name": names, "variable": variables, "comment": comments, "patch": patches}
+
+class Refused(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.reason)
+        self.refusal = refusal
 
 
-class _Stale(DragomanError):
-    pass
-
-
-def _reason(error: Exception) -> str:
-    return str(error.getMessage()) if isinstance(error, UsrException) else str(error)
-
-
-def _matches(state: State, wanted: State) -> bool:
-    return all(state.get(key) == value for key, value in wanted.items() if not key.startswith("_"))
-
-
-def plan(bench: Bench, requests: list[tuple[str, State]]) -> list[Plan | str]:
-    """A plan for each kind and request, or the reason why there is none."""
-    plans: list[Plan | str] = []
-    for kind, request in requests:
-        try:
-            plans.append(KINDS[kind].plan(bench, request))
-        except Cancelled:
-            raise
-        except (DragomanError, JavaException) as error:
-            plans.append(_reason(error))
-    return plans
-
-
-def apply(bench: Bench, steps: list[Step], undo_name: str) -> Outcome:
-    """One transaction and one undo step. A failure is unwound by writing the old states back."""
-    replaced: dict[str, State] = {}
-    step = steps[0]
+@contextmanager
+def blaming(uid: str) -> Iterator[None]:
+    """Turns what Ghidra or a kind has against an edit into a refusal."""
     try:
-        _current(bench, step)  # a stale edit on its own opens no transaction, which would clear redo
-        with transaction(bench.program, undo_name):
-            try:
-                for step in steps:
-                    replaced[step.uid] = _current(bench, step)
-                    _write(bench, step)
-            except BaseException:
-                _unwind(bench, steps, replaced)
-                raise
-            for done in steps:
-                marks.mark_edit(bench.program, done.uid, done.mark)
+        yield
     except Cancelled:
         raise
-    except (DragomanError, JavaException) as error:
-        return Outcome(refusal=Refusal(step.uid, isinstance(error, _Stale), _reason(error)))
-    return Outcome(replaced)
+    except DragomanError as error:
+        raise Refused(Refusal(uid, isinstance(error, Stale), str(error))) from error
+    except JavaException as error:
+        raise Refused(
+            Refusal(uid, False, f"Ghidra refused it: {str(error.getMessage() or error).rstrip('.')}.")
+        ) from error
 
 
 def _current(bench: Bench, step: Step) -> State:
+    state = KINDS[step.kind].read(bench, step.slot)
+    if not matches(state, step.expected):
+        raise Stale("Its target has changed since.")
+    return part_for(state, step.wanted)
+
+
+def stale(bench: Bench, steps: list[Step], dependent: set[str]) -> list[Refusal]:
+    """Those that can be seen to be stale before anything is written. `dependent` edits build on earlier steps."""
+    seen, refusals = set(dependent), []
+    for step in steps:
+        slot = json.dumps([step.kind, step.slot], sort_keys=True)
+        try:
+            if step.uid not in seen and slot not in seen:
+                with blaming(step.uid):
+                    _current(bench, step)
+        except Refused as refused:
+            refusals.append(refused.refusal)
+        seen |= {step.uid, slot}
+    return refusals
+
+
+def take(bench: Bench, steps: list[Step], *, revert: bool = False) -> Outcome:
+    """A failure is unwound by writing the old states back."""
+    declared = {path for step in steps if step.kind == "types" for path in step.slot["paths"]}
+    is_typed = any(step.kind in TYPED or "namespace" in step.wanted for step in steps)
+    replaced: list[State] = []
+    outcome = Outcome(replaced)
     try:
-        state = KINDS[step.kind].read(bench, step.slot)
-    except Cancelled:
-        raise
-    except (DragomanError, JavaException) as error:
-        raise _Stale(_reason(error)) from error
-    if not _matches(state, step.expected):
-        raise _Stale("Its target has changed since.")
-    return state
+        with type_use.noting_new_types(bench, declared) if is_typed else nullcontext():
+            try:
+                _write_all(bench, steps, replaced, confirm=not revert)
+            except BaseException:
+                revert = True
+                _unwind(bench, steps, replaced)
+                raise
+    except Refused as refused:
+        outcome = Outcome(refusals=[refused.refusal])
+    finally:
+        if revert and is_typed:
+            type_use.sweep(bench)
+    return outcome
 
 
-def _write(bench: Bench, step: Step) -> None:
-    kind = KINDS[step.kind]
-    kind.write(bench, step.slot, step.wanted)
-    if not _matches(kind.read(bench, step.slot), step.wanted):
-        raise DragomanError("Ghidra accepted the change, but it did not take effect.")
+def _write_all(bench: Bench, steps: list[Step], replaced: list[State], *, confirm: bool) -> None:
+    unconfirmed: dict[str, tuple[Callable[[Bench, State, State], None], Step]] = {}
+    for index, step in enumerate(steps):
+        kind = KINDS[step.kind]
+        with blaming(step.uid):
+            replaced.append(_current(bench, step))
+            write_checked(bench, kind, step.slot, step.wanted)
+        if kind.confirm and confirm:
+            unconfirmed[json.dumps([step.slot, sorted(step.wanted)])] = kind.confirm, step
+        following = steps[index + 1] if index + 1 < len(steps) else None
+        # One decompilation confirms all the names in a function.
+        if unconfirmed and not (
+            following
+            and _names_variable(following)
+            and _names_variable(step)
+            and following.slot["function"] == step.slot["function"]
+        ):
+            bench.decompiled = {}
+            for check, done in unconfirmed.values():
+                with blaming(done.uid):
+                    check(bench, done.slot, done.wanted)
+            unconfirmed = {}
+        if index % 64 == 63:
+            bench.task.progress("Changing the program", index, len(steps))
 
 
-def _unwind(bench: Bench, steps: list[Step], replaced: dict[str, State]) -> None:
-    bench.task = Task()  # unwinding goes on after Stop
-    for step in reversed(steps):
-        kind, old = KINDS[step.kind], replaced.get(step.uid)
-        if old is not None and not _matches(kind.read(bench, step.slot), old):
-            kind.write(bench, step.slot, old)
+def _names_variable(step: Step) -> bool:
+    return step.kind in ("local", "parameter") and "name" in step.wanted
+
+
+def _unwind(bench: Bench, steps: list[Step], replaced: list[State]) -> None:
+    task, bench.task = bench.task, Task()  # unwinding goes on after Stop
+    for index in reversed(range(len(replaced))):
+        step, old = steps[index], replaced[index]
+        kind = KINDS[step.kind]
+        # The step that failed may have got part of the way, unseen.
+        is_partial = index == len(replaced) - 1 and step.kind in ("local", "parameter", "bytes", "jump_table")
+        bench.decompiled = {}
+        try:
+            with blaming(step.uid):
+                if is_partial or not matches(kind.read(bench, step.slot), old):
+                    kind.write(bench, step.slot, old)
+        except Refused:
+            if index < len(replaced) - 1:
+                raise DragomanError("A change failed, and could not be taken back. Undo it in Ghidra.") from None
+    bench.task = task
