@@ -44,6 +44,7 @@ class AddressMap:
         self.spaces = list(spaces)
         self.image_base = image_base
         self._always_prefix = sum(space.loaded for space in spaces) > 1
+        self._is_plain = not self._always_prefix and spaces[0].unit == 1
 
     def key(self, index: int, offset: int) -> int:
         if index == 0:
@@ -61,6 +62,8 @@ class AddressMap:
         return self.split(key)[1]
 
     def format(self, key: int) -> str:
+        if self._is_plain and 0 <= key <= _OFFSET_MASK:
+            return hex(key)
         index, offset = self.split(key)
         space = self.spaces[index]
         word, byte = divmod(offset, space.unit)

@@ -1,5 +1,6 @@
 """Regular expressions from users and models. RE2 matches in linear time, so no pattern can hang a search."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -7,6 +8,11 @@ from typing import Any
 from dragoman.errors import InputError
 
 LONGEST_PATTERN = 2000
+
+# Plain characters and escaped punctuation, up to one that may be absent or that a flag group parts from its repeat.
+_LEADING_LITERAL = re.compile(
+    r"(?:(?:\^|\\b)(?![*?{]))?((?:(?:[^\\^$.*+?()\[\]{}]|\\[!-/:-@\[-^`{-~])(?![*?{]|\(\?|\\Q))*)"
+)
 
 
 @lru_cache(maxsize=128)
@@ -32,5 +38,17 @@ def compile_pattern(pattern: str | bytes, *, latin1: bool = False) -> Any:
 
 def compile_matcher(pattern: str) -> Callable[[bytes], bool]:
     """Only whether UTF-8 text holds a match, for tests on many short texts."""
-    search = compile_pattern(pattern.encode("utf-8", "replace")).search
-    return lambda data: search(data) is not None
+    import re2
+
+    # `search` spends five times as long building a match object as RE2 does matching.
+    match, anywhere = compile_pattern(pattern.encode("utf-8", "replace"))._regexp.Match, re2._Anchor.UNANCHORED
+    return lambda data: match(anywhere, data, 0, len(data))[0][0] >= 0
+
+
+def leading_literal(pattern: str) -> tuple[str, bool]:
+    """Text that every match holds, which may be empty; and whether the pattern is nothing but that text."""
+    if "|" in pattern or len(pattern) > LONGEST_PATTERN:
+        return "", False
+    found = _LEADING_LITERAL.match(pattern)
+    assert found
+    return re.sub(r"\\(.)", r"\1", found[1]), found[1] == pattern

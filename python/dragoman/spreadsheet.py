@@ -3,10 +3,11 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-from dragoman.files import replacing
+from dragoman.files import write_text
 from dragoman.text import visible
 
 
@@ -24,12 +25,18 @@ def _cell(value: Any) -> Any:
 def as_text(rows: list[dict[str, Any]], dialect: str = "excel") -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     output = io.StringIO()
-    writer = csv.writer(output, dialect)
+    writer = csv.writer(output, dialect, lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     return output.getvalue()
 
 
-def write_csv(file: Path, rows: list[dict[str, Any]]) -> None:
-    with replacing(file.absolute()) as staged:
-        staged.write_text(as_text(rows), "utf-8-sig", newline="")  # Excel needs the BOM to read UTF-8
+def write_csv(file: Path, rows: list[dict[str, Any]]) -> Path:
+    return write_text(file, "\ufeff" + as_text(rows))  # Excel needs the BOM to read UTF-8
+
+
+def cell_value(typed: str) -> str | int | float:
+    """A number where that is what was typed, so that the column sorts and compares as one."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,17})(\.\d+)?", typed.strip()):
+        return float(typed) if "." in typed else int(typed)
+    return typed

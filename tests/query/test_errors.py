@@ -99,10 +99,10 @@ def test_a_query_can_be_cancelled(courier):
             run_query(courier.workspace, RUNAWAY, task)
 
 
-PIECES = """/ / / function import string call * . ^ [ ] [ ] ( ) , calls:: uses*:: called-by{2}:: contains:: @name @size
+WORDS = """/ / / function import string call * . ^ [ ] [ ] ( ) , calls:: uses*:: called-by{2}:: contains:: @name @size
 @value @address == > ~= in and or not | - intersect 'a' '(' 0 -1 1.5 0xffffffffffffffff count( sort( limit( show( at(
-entropy( contains( column( length( desc true x= index ' \\ \ud800 é""".split()
-SOUP = st.lists(st.sampled_from(PIECES), max_size=12).map(" ".join)
+entropy( contains( column( length( desc true x= index ' \\ \ud800 é"""
+SOUP = st.lists(st.sampled_from(WORDS.split()), max_size=12).map(" ".join)
 
 
 @settings(max_examples=1500)

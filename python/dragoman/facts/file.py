@@ -22,6 +22,10 @@ FLOW_TABLES = ("flows", "blocks", "block_edges", "pcode")
 HAS_CODE = "library IS NULL AND thunk IS NULL"
 
 
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 class Function(NamedTuple):
     address: int
     name: str
@@ -56,13 +60,31 @@ class Facts(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._cache: dict[str, tuple[Any, Any]] = {}
+        self._forget_deleted_file()
         try:
             self._create()
+            self.meta("saved")
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if not is_damage(error):
                 raise
             self.delete()
             self._create()
+
+    def _forget_deleted_file(self) -> None:
+        """Connections to a deleted file may still use its journal, which a new file must not share."""
+        journals = [Path(f"{self.path}{suffix}") for suffix in ("-wal", "-shm")]
+        if not self.path.exists() and any(journal.exists() for journal in journals):
+            from filelock import FileLock
+
+            with FileLock(f"{self.path}.lock"):
+                for journal in () if self.path.exists() else journals:
+                    journal.unlink(missing_ok=True)
+
+    def is_intact(self) -> bool:
+        try:
+            return self.value("PRAGMA integrity_check(1)") == "ok"
+        except sqlite3.DatabaseError:
+            return False
 
     def _create(self) -> None:
         exists = "SELECT 1 FROM sqlite_master WHERE name = 'meta'"
@@ -82,6 +104,11 @@ class Facts(Database):
         if set_up not in done:
             set_up(self.connection)
             done.add(set_up)
+
+    def close(self) -> None:
+        if connection := getattr(self._local, "connection", None):
+            connection.close()  # it refers to itself, so dropping it would leave the file locked
+        super().close()
 
     def delete(self) -> None:
         self.close()

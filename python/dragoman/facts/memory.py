@@ -31,6 +31,11 @@ class Memory:
         return b"".join(parts)
 
 
+@lru_cache(maxsize=4096)
+def _weighted(count: int) -> float:
+    return count * math.log2(count) if count else 0
+
+
 def entropy(data: bytes) -> float:
     """In bits for each byte."""
     if len(data) < _LARGE:
@@ -39,4 +44,4 @@ def entropy(data: bytes) -> float:
         import numpy as np  # which takes longer to import than a small count does
 
         counts = np.bincount(np.frombuffer(data, np.uint8)).tolist()
-    return sum(count * math.log2(len(data) / count) for count in counts if count) / max(len(data), 1)
+    return round((_weighted(len(data)) - sum(map(_weighted, counts))) / len(data), 6) if data else 0.0

@@ -17,7 +17,9 @@ Difference = dict[str, list[Row]]
 # The column that places a table's row in a span, where that is not `address`.
 _PLACED_BY = {"refs": "source", "ranges": "function", "function_types": "function"}
 _DERIVED_FROM = ("refs", "data", "ranges", "memory", "sections")
+_READ = ("code", "instructions", "flows")  # each may hold a function that the others lack
 _FEW_WORDS = 8
+_LONGEST_THUNK = 16
 
 
 def widen(facts: Facts, spans: list[Span]) -> list[Span]:
@@ -53,7 +55,7 @@ def apply(facts: Facts, snapshot: Snapshot, spans: list[Span] | None, decompiler
             facts.touch("structure")
         if moved or removed.get("types") or "sections" in changed or facts.meta("options") != decompiler_options:
             facts.set_meta("options", decompiler_options)
-            _drop_details(facts, facts.column("SELECT function FROM code UNION SELECT function FROM flows"))
+            _drop_details(facts, facts.column(" UNION ".join(f"SELECT function FROM {table}" for table in _READ)))
         else:
             _drop_details(facts, _affected(facts, changed, removed, added))
 
@@ -78,13 +80,15 @@ def _replace(facts: Facts, table: str, rows: list[Row], spans: list[Span] | None
 
 def _affected(facts: Facts, changed: Difference, removed: Difference, added: Difference) -> set[int]:
     """The functions whose details may differ now."""
-    if not changed or not facts.value("SELECT EXISTS (SELECT 1 FROM code) OR EXISTS (SELECT 1 FROM flows)"):
+    if not changed or not any(facts.value(f"SELECT 1 FROM {table} LIMIT 1") for table in _READ):
         return set()
     patched = _patched_spans(removed["memory"], added["memory"])
     retyped = [(row[0], row[1]) for row in changed.get("data", ())]
     named = [(row[0], row[0]) for row in changed.get("symbols", ())]
     # Callers show a function's name and depend on its prototype, but not on its local variables.
-    faces = [{(*row[:3], row[4], *row[6:11]) for row in side["functions"]} for side in (removed, added)]
+    faces = [
+        {(*row[:3], row[4], *row[6:11], *_settings(row)) for row in side["functions"]} for side in (removed, added)
+    ]
     redeclared = [(face[0], face[0]) for face in faces[0] ^ faces[1]]
     annotated = [(row[0], row[0]) for table in ("refs", "comments", "equates") for row in changed.get(table, ())]
 
@@ -97,7 +101,24 @@ def _affected(facts: Facts, changed: Difference, removed: Difference, added: Dif
         affected |= _referrers(facts, span)
     words = {row[1] for table in ("symbols", "functions") for row in removed[table] if (row[0], row[0]) in shown}
     words |= {f"{facts.addresses.offset(start):x}" for start, _ in shown}
-    return affected | _mentioning(facts, words)
+    return _with_includers(facts, affected | _mentioning(facts, words))
+
+
+def _settings(function: Row) -> list[str]:
+    """Whether it is inlined, its stack purge, its call fix-up and where its signature came from."""
+    return json.loads(function[12])[:4]
+
+
+def _with_includers(facts: Facts, functions: set[int]) -> set[int]:
+    """The pseudo-C of an inlined function's callers holds its body, as does that of a function that only jumps to it."""
+    sql = """SELECT callee, caller FROM functions CROSS JOIN calls ON callee = address
+             WHERE decompiler_inputs GLOB '[[]"True"*'
+             UNION SELECT callee, caller FROM functions CROSS JOIN calls ON caller = address
+             WHERE size <= ? AND kind = 'tail'"""
+    pairs = facts.rows(sql, (_LONGEST_THUNK,))
+    while more := {caller for callee, caller in pairs if callee in functions} - functions:
+        functions |= more
+    return functions
 
 
 def _containing(facts: Facts, addresses: Iterable[int]) -> set[int]:

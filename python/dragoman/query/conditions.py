@@ -76,6 +76,10 @@ def unknown_function(call: Call) -> QueryError:
     return QueryError(f"There is no function {call.name}.{hint}", call.at)
 
 
+def _is_column(node: Node) -> bool:
+    return isinstance(node, Call) and node.name == "column"
+
+
 def _either(tests: list[str], operator: str = "OR") -> str:
     """A balanced tree, since SQLite limits an expression's depth."""
     half = len(tests) // 2
@@ -162,7 +166,7 @@ class Conditions:
         if call.name == "entropy" and all(map(is_here, call.arguments)):
             return f"entropy_at({self._item.attribute('address')}, {self._item.attribute('size')})"
         first = call.arguments[0] if call.arguments else call
-        is_misused = (call.name == "column" and not isinstance(first, Literal)) or (
+        is_misused = (_is_column(call) and not isinstance(first, Literal)) or (
             call.name == "count" and not is_set(first)
         )
         if len(call.arguments) != arity or call.named or is_misused:
@@ -193,17 +197,34 @@ class Conditions:
             return f"({compared} {operator} {self.value(right)})"
         literals = right.literals if isinstance(right, Choices) else [right]
         values = [value for literal in literals for value in self._spellings(left, literal)]
+        if operator in (">", ">=") and compared.startswith("entropy_at(") and not isinstance(values[0], str):
+            # It takes 2^n bytes to have n bits of entropy, so most items need not be read.
+            large_enough = f"coalesce({self._item.attribute('size')}, 0) >= {int(2 ** min(values[0], 9) - 1e-3)}"
+            return f"CASE WHEN {large_enough} THEN {compared} {operator} {self._scratch.bind(values[0])} END"
         if operator not in ("==", "!="):
             # SQLite ranks any text above any number.
             kind = "=" if isinstance(values[0], str) else "!="
-            return f"({compared} {operator} {self._scratch.bind(values[0])} AND typeof({compared}) {kind} 'text')"
+            guard = f" AND typeof({compared}) {kind} 'text'" if isinstance(left, Attribute) or _is_column(left) else ""
+            return f"({compared} {operator} {self._scratch.bind(values[0])}{guard})"
         name, listed = self._name(left), ", ".join(map(self._scratch.bind, values))
         if name in ("name", "address") and operator == "==":
             self._scratch.sought.append((self._type, values[0]))
         test = f"{compared} IN ({listed})"
+        if operator == "==" and (lookup := self._lookup(name, values)):
+            test = f"{lookup[0]} IN (SELECT address FROM {lookup[1]} AND name IN ({listed}))"
         if name == "name" and "qualified" in self._item.attributes and any("::" in str(value) for value in values):
             test += f" OR {self._item.attribute('qualified')} IN ({listed})"
         return f"({test})" if operator == "==" else f"(NOT ({test}))"
+
+    def _lookup(self, name: str, values: list[Value]) -> tuple[str, str] | None:
+        """For a name that is kept in another table: the column that points there, and that table's rows."""
+        if name == "function" and self._item.owner:
+            return self._item.owner, "functions WHERE 1"
+        if name == "name" and self._item.table == "call_sites":
+            return "x.callee", "functions WHERE 1"
+        if name == "name" and self._type == "datavar" and not any(str(value).startswith("DAT_") for value in values):
+            return "x.address", "symbols WHERE is_primary"
+        return None
 
     def _match(self, left: Node, right: Node) -> str:
         if not (isinstance(right, Literal) and isinstance(right.value, str)):

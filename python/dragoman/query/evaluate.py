@@ -5,10 +5,10 @@ decompile only the functions that it needs.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from dragoman.query import names, steps
 from dragoman.query.axes import Edge
+from dragoman.query.closure import closure
 from dragoman.query.conditions import Conditions, has_path
 from dragoman.query.names import ROOT, Route
 from dragoman.query.scratch import MOST_ROWS, Scratch
@@ -82,7 +82,7 @@ class Evaluator:
 
     def _move(self, items: Items, route: Route, predicates: list[Node], most: int = MOST_ROWS + 1) -> Items:
         if route.depth != 1 and ROOT not in items.types:
-            return self._filter(self._closure(items, route), predicates)
+            return self._filter(closure(self.scratch, items, route), predicates)
         result = self.sets.new(route.types, items.has_origins)
         result.inferred = route.inferred
         if "index" in items.types:
@@ -123,31 +123,15 @@ class Evaluator:
         self.scratch.need(edge.needs, items.owners(edge.source) if edge.needs_source_only else "")
         self.scratch.need(TYPES[edge.target].needs, owners)
 
-    def _follow(self, items: Items, edge: Edge, result: Items, where: str = "1") -> int:
+    def _follow(self, items: Items, edge: Edge, result: Items, where: str) -> None:
         if not items.sizes[edge.source]:
-            return 0
+            return
         self._prepare(items, edge)
         item = TYPES[edge.target]
         joined = f"sets AS s CROSS JOIN ({edge.link.sql}) AS edge ON edge.a = s.id"
         joined += f" CROSS JOIN {item.table} AS x ON {item.id} = edge.b"
         rest = f"FROM {joined} WHERE {items.of_type(edge.source)} AND {item.where} AND {where}"
-        return self.sets.add(result, edge.target, f"s.origin, {item.id}, {item.attribute('address')}, NULL", rest)
-
-    def _closure(self, items: Items, route: Route) -> Items:
-        """Breadth first, so that a depth means the shortest way."""
-        passed = {edge.target for edge in route.edges}
-        seen, frontier, level = self.sets.new(passed, items.has_origins), items, 0
-        while frontier.size and (route.depth is None or level < route.depth):
-            following, level = self.sets.like(seen), level + 1
-            for edge in route.edges:
-                met = f"n = {seen.n} AND type = '{edge.target}' AND origin = s.origin AND id = edge.b"
-                self._follow(frontier, edge, following, f"NOT EXISTS (SELECT 1 FROM sets WHERE {met})")
-            self.sets.copy(following, seen)
-            frontier = following
-        seen.inferred = route.inferred
-        if route.types.issuperset(seen.present):
-            return replace(seen, types=route.types)
-        return self.sets.copy(seen, replace(self.sets.like(seen), types=route.types))
+        self.sets.add(result, edge.target, f"s.origin, {item.id}, {item.attribute('address')}, NULL", rest)
 
     def _filter(self, items: Items, predicates: list[Node]) -> Items:
         for node in predicates:

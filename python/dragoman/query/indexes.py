@@ -101,7 +101,8 @@ def index_rows(workspace: Workspace, index: Index) -> list[Row]:
 def _describe(facts: Facts, entry: Entry, address: int | None) -> Row:
     item = TYPES.get(entry.type)
     if address is None:
-        return {"name": _GONE if entry.address else entry.key}
+        name = entry.key.rpartition("/")[2] if entry.type == "type" else entry.key
+        return {"name": _GONE if entry.address else name}
     if item is None:
         return {"name": facts.name_at(address)}
     columns = {"name": item.attribute("value" if entry.type in ("string", "comment") else "name")}

@@ -13,6 +13,7 @@ from dragoman.query.vocabulary import BOOLEAN_ATTRIBUTES, TYPES
 from dragoman.task import Task
 from dragoman.text import did_you_mean, one_line
 from dragoman.workspace.base import Workspace
+from dragoman.workspace.healing import healing
 
 Row = dict[str, Any]
 Identity = tuple[str, int | None, str]  # an item's type, address and key, for an index
@@ -35,7 +36,7 @@ def run_query(workspace: Workspace, query: str, task: Task, limit: int | None = 
         tree = parse(query)
         for _ in range(_MOST_TRIES):  # its statements must all have seen the same program
             version = workspace.facts.meta("structure")
-            result = _run(Scratch(workspace, task), tree, limit, offset)
+            result = healing(workspace, task, lambda: _run(Scratch(workspace, task), tree, limit, offset))
             if workspace.facts.meta("structure") == version:
                 return result
         return replace(result, notes=[*result.notes, "The program was changing while this ran. Run it again."])
@@ -88,18 +89,19 @@ def _rows(evaluator: Evaluator, page: Items) -> tuple[list[Row], list[Identity]]
         ]
         # What is usually empty or false is left out, unless it was asked for.
         optional = {"namespace", "thunk"}.difference(page.columns)
-        sql = f"SELECT s.id, s.address, {TYPES[type_name].key}, {values} {page.joined(type_name)}"
-        for item, address, key, *cells in scratch.rows(sql):
-            row = {"type": type_name, "address": None if address is None else scratch.addresses.format(address)}
-            row["name"] = ""
-            for name, is_flag, value in zip(columns, flags, cells, strict=True):
-                if value is not None and (value or name not in optional):
-                    row[name] = bool(value) if is_flag else value
+        headings = list(columns)
+        sql = f"SELECT s.id, s.address, CAST({TYPES[type_name].key} AS TEXT), {values} {page.joined(type_name)}"
+        reasons, shown = page.reasons if type_name == "function" else {}, scratch.addresses.format
+        for item, address, key, name, *cells in scratch.rows(sql):
+            row = {"type": type_name, "address": None if address is None else shown(address), "name": name or ""}
+            for heading, is_flag, value in zip(headings[1:], flags[1:], cells, strict=True):
+                if value or (value is not None and heading not in optional):
+                    row[heading] = bool(value) if is_flag else value
             if page.inferred:
                 row["inferred"] = True
-            if type_name == "function" and address in page.reasons:
-                row["why"] = page.reasons[address]
-            found[type_name, item] = row, (type_name, address, str(key))
+            if address in reasons:
+                row["why"] = reasons[address]
+            found[type_name, item] = row, (type_name, address, key)
     order = scratch.rows(f"SELECT type, id FROM sets WHERE n = {page.n} ORDER BY {page.order}") if found else []
     ordered = [found[item] for item in order if item in found]
     return [row for row, _ in ordered], [identity for _, identity in ordered]

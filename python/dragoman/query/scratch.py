@@ -15,7 +15,7 @@ from dragoman.addresses import signed
 from dragoman.errors import InputError
 from dragoman.facts.file import HAS_CODE
 from dragoman.facts.memory import Memory, entropy
-from dragoman.patterns import compile_matcher
+from dragoman.patterns import compile_matcher, leading_literal
 from dragoman.query import prepared
 from dragoman.query.vocabulary import FLOW, INFERRED
 from dragoman.task import Task
@@ -124,13 +124,18 @@ class Scratch:
     def new_set(self) -> int:
         return next(self._numbers)
 
-    def bind(self, value: Any) -> str:
-        name = f"p{len(self._parameters)}"
+    def bind(self, value: Any, name: str = "") -> str:
+        """With a name, it replaces the value that was bound before."""
+        name = name or f"p{len(self._parameters)}"
         self._parameters[name] = value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
         return f":{name}"
 
     def matches(self, pattern: str, value: str) -> str:
         """SQL that tests a value against a regular expression."""
+        literal, is_all = leading_literal(pattern)
+        holds = f"instr({value}, {self.bind(literal)}) > 0"  # which spares most rows the call into Python
+        if is_all:
+            return holds
         match = compile_matcher(pattern)
 
         def within_limits(data: bytes) -> bool:
@@ -139,13 +144,15 @@ class Scratch:
             return match(data)
 
         self.matchers.append(within_limits)
-        return f"matches({len(self.matchers) - 1}, CAST({value} AS BLOB))"
+        matching = f"matches({len(self.matchers) - 1}, CAST({value} AS BLOB))"
+        return f"CASE WHEN {holds} THEN {matching} END" if literal else matching
 
     def note(self, notes: list[str]) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
     def rows(self, sql: str) -> list[Any]:
         self._load_tables(sql)
+        self._check()
         return self.facts.rows(sql, self._parameters)
 
     def add(self, select: str, most: int = MOST_ROWS + 1) -> int:

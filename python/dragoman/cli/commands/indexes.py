@@ -6,7 +6,7 @@ from typer import Argument, Option, Typer
 from dragoman.cli.output import tell
 from dragoman.cli.program import on_program
 from dragoman.errors import InputError
-from dragoman.spreadsheet import write_csv
+from dragoman.spreadsheet import cell_value, write_csv
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 
@@ -55,7 +55,7 @@ def add(
     """Add items, creating the index if need be. An index filled by a query can be refreshed."""
     if any("=" not in pair for pair in column or ()):
         raise InputError("Write each --column as NAME=VALUE.")
-    metadata = dict(pair.split("=", 1) for pair in column or ())
+    metadata = {key: cell_value(text) for key, text in (pair.split("=", 1) for pair in column or ())}
     return _manage(call, "add", name=name, targets=targets, query=query, metadata=metadata)
 
 

@@ -52,7 +52,7 @@ def read(program: Any, spaces: Spaces, spans: list[Span] | None) -> Snapshot:
         "refs": reader.references(),
         "symbols": list(reader.symbols()),
         "comments": list(reader.comments()),
-        "equates": list(reader.equates()),
+        "equates": reader.equates_and_overrides(),
         "memory": list(reader.memory()),
     }
     if spans is None:
@@ -99,6 +99,7 @@ class _Reader:
         self._spaces = spaces
         self._key = spaces.memory_key
         self._whole = spans is None
+        self._overrides: dict[int, str] = {}  # of the calls that `references` has met
         self._scope = program.getMemory() if spans is None else spaces.address_set(spans)
 
     def _includes(self, address: Any) -> bool:
@@ -169,12 +170,14 @@ class _Reader:
         found = map(self._program.getListing().getInstructionAt, map(self._spaces.address, call_sites - {None}))
         instructions = Column(ArrayList([instruction for instruction in found if instruction is not None]), Instruction)
         overrides = instructions.get("getFlowOverride").texts()
-        overridden = [instructions[index] for index, override in enumerate(overrides) if override == "CALL_RETURN"]
-        return {
-            self._key(instruction.getMinAddress())
-            for instruction in overridden
-            if instruction.getPrototype().getFlowType(instruction.getInstructionContext()).isJump()
-        }
+        jumps = set()
+        for index, override in enumerate(overrides):
+            if override != "NONE":
+                instruction = instructions[index]
+                self._overrides[site := self._key(instruction.getMinAddress())] = override
+                if instruction.getPrototype().getFlowType(instruction.getInstructionContext()).isJump():
+                    jumps.add(site)
+        return jumps
 
     def data(self) -> dict[str, list[Row]]:
         items = Column(self._program.getListing().getDefinedData(self._scope, True), Data)
@@ -182,13 +185,15 @@ class _Reader:
         traits: dict[str, tuple[bool, str | None]] = {}
         rows = []
         columns = self._spaces.keys(items, "getMinAddress"), items.numbers("getLength"), types.texts("getName")
+        volatile, constant = items.get("isVolatile").texts(), items.get("isConstant").texts()
         for index, (start, length, type_name) in enumerate(zip(*columns, strict=True)):
             if type_name not in traits:
                 traits[type_name] = StringDataInstance.isStringDataType(types[index]), used_type(types[index])
             is_string, base_type = traits[type_name]
             text = StringDataInstance.getStringDataInstance(items[index]).getStringValue() if is_string else None
             stored = None if text is None else text.encode("utf-8", "replace").decode()
-            rows.append((start, start + length - 1, type_name, base_type, stored))
+            qualifier = "volatile " if volatile[index] == "true" else "const " if constant[index] == "true" else ""
+            rows.append((start, start + length - 1, qualifier + type_name, base_type, stored))
         return {"data": rows}
 
     def symbols(self) -> Iterator[Row]:
@@ -216,10 +221,13 @@ class _Reader:
                 if text := listing.getComment(comment_type, address):
                     yield self._key(address), kind, text.encode("utf-8", "replace").decode()
 
-    def equates(self) -> Iterator[Row]:
-        table = self._program.getEquateTable()
+    def equates_and_overrides(self) -> list[Row]:
+        """What is set on an instruction and shapes its pseudo-C."""
+        table, found = self._program.getEquateTable(), dict(self._overrides)
         for address in table.getEquateAddresses(self._scope):
-            yield self._key(address), ",".join(sorted(equate.getDisplayName() for equate in table.getEquates(address)))
+            names = sorted(equate.getDisplayName() for equate in table.getEquates(address))
+            found[self._key(address)] = ",".join([found.get(self._key(address), ""), *names])
+        return list(found.items())
 
 
 def _decompiler_inputs(function: Any, variables: list[Any]) -> str:
