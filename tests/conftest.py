@@ -25,6 +25,11 @@ settings.load_profile("seeded")
 MODEL_VARIABLES = ("API_BASE", "API_KEY", "MODEL_NAME", "LLM_STREAM", "LLM_TIMEOUT")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A JVM has windows or not for its whole life, so the window's tests run apart: `pytest tests/window`."""
+    return (collection_path.name == "window" and not any("window" in argument for argument in config.args)) or None
+
+
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory):
     """One for all of xdist's workers."""

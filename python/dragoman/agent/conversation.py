@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 from dragoman.agent import no_model, workflows
+from dragoman.agent.embedding import lend_to_search
 from dragoman.agent.loop import Listener, Loop
 from dragoman.agent.place import Place, describe, describe_mentions
 from dragoman.agent.prompting import prompt
 from dragoman.agent.turns import turns_of
+from dragoman.analysis import injection
 from dragoman.edits import log, review
 from dragoman.endpoints import current_endpoint
 from dragoman.errors import InputError
@@ -55,9 +57,9 @@ class Conversation:
             self._add("user", "Continue", None, continues=True)
         return self._answer()
 
-    def retry(self, message: int) -> StoredMessage:
-        """Answer again the question that `message` belongs to. The old answer stays as another branch."""
-        earlier = [shown for shown in self._branch() if shown.id <= message]
+    def retry(self, message: int | None = None) -> StoredMessage:
+        """Answer again the question that `message` belongs to, or the last. The old answer stays as another branch."""
+        earlier = [shown for shown in self._branch() if message is None or shown.id <= message]
         if not (turns := turns_of(earlier)) or turns[-1].question.role != "user":
             raise InputError("There is no question to retry in this chat. Ask one.")
         self._rewind(turns[-1].question.id)
@@ -141,6 +143,8 @@ class Conversation:
         if self.endpoint is None:
             text, citations = no_model.search_results(self.workspace, turn.question.text, self.task)
             return self._add("assistant", text, None, status="no_model", citations=citations)
+        injection.point_out(self.workspace)
+        lend_to_search(self.workspace, self.endpoint)
         steps = self.steps or turn.question.data.get("steps") or self.endpoint.options.max_tool_turns
         opening = [] if turn.steps else turn.question.data.get("opening", [])
         loop = Loop(self.workspace, self.chat, self.endpoint, self.task, self.listener)

@@ -13,7 +13,7 @@ from dragoman.workspace.base import Workspace
 _MOST_SPANS = 4
 _MOST_MENTIONS = 16
 _LONGEST_SELECTION = 1500
-_MENTION = re.compile(r'(?<!\w)@(?:(index|note):)?(?:"([^"\n]+)"|([\w:.$~]*\w))')
+_MENTION = re.compile(r'(?<!\w)@(?:(index|notebook):)?(?:"([^"\n]+)"|([\w:.$~]*\w))')
 
 
 @dataclass
@@ -54,7 +54,7 @@ def mention(name: str, kind: str = "") -> str:
 
 
 def describe_mentions(workspace: Workspace, question: str) -> list[str]:
-    """A line for each `@name`, `@index:name` and `@note:id` that names something. The rest is just text."""
+    """A line for each `@name`, `@index:name` and `@notebook:id` that names something. The rest is just text."""
     lines = []
     for match in list(_MENTION.finditer(question))[:_MOST_MENTIONS]:
         kind, name = match[1], match[2] or match[3]
@@ -69,6 +69,6 @@ def _mentioned(workspace: Workspace, kind: str | None, name: str) -> str:
     if kind == "index":
         index = workspace.store.indexes.get(name)
         return f"an index of {index.size} rows; manage_binary_index shows them."
-    if kind == "note":
-        return "a notebook entry; manage_notebook shows it."
+    if kind == "notebook":
+        return "a notebook entry."
     return describe_address(workspace.facts, resolve(workspace.facts, name))

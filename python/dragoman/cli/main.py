@@ -16,7 +16,7 @@ from dragoman.errors import DragomanError
 COMMANDS = tuple(sorted(module.stem for module in Path(__file__).with_name("commands").glob("[a-z]*.py")))
 _HELP = """An AI assistant inside Ghidra. `dragoman PROGRAM` opens the window; the other commands need none.
 
-Exit status: 0 done, 1 failed, 2 wrong usage or input."""
+Exit status: 0 done, 1 failed, 2 wrong usage or input, 3 a --fail-on gate tripped."""
 
 
 def application(names: tuple[str, ...] = COMMANDS) -> typer.Typer:

@@ -99,11 +99,11 @@ def on_program(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def run(location: "ProgramLocation", as_json: bool, **values: Any) -> None:
+        from dragoman.server.window import open_workspace
         from dragoman.tools.call import Call
-        from dragoman.workspace.headless import HeadlessWorkspace
 
         with reporting() as task:
-            workspace = HeadlessWorkspace(location, task)
+            workspace = open_workspace(location, task)
             try:
                 result = command(Call(workspace, task), **values, **({"as_json": as_json} if wants_json else {}))
             finally:

@@ -48,3 +48,7 @@ class StoreFile(Database):
                 if self._version() == version:  # or another process was first
                     self.run_script(scripts[version].read_text("utf-8"))
                     self.execute(f"PRAGMA user_version = {version + 1}")
+
+    def outside_writes(self) -> int:
+        """Differs after another thread or process has written."""
+        return self.value("PRAGMA data_version")

@@ -32,7 +32,3 @@ class ProgramStore(StoreFile):
         if is_new:
             self.copy_to(forked)
         return forked
-
-    def outside_writes(self) -> int:
-        """Differs after another thread or process has written."""
-        return self.value("PRAGMA data_version")

@@ -39,6 +39,8 @@ class Tool:
         return _compact(self.input.model_json_schema())
 
     def __call__(self, call: Call, arguments: Any) -> Result:
+        if (elsewhere := getattr(call.workspace, "run_tool", None)) and self.name in names():
+            return elsewhere(call, self.name, arguments)  # the program is open in another process's window
         given = validated(self.input, arguments)
         call.workspace.refresh(call.task)
         result = self.function(call, given)

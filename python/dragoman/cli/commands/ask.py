@@ -5,13 +5,14 @@ from typer import Argument, Option
 
 from dragoman.agent.conversation import Conversation, outcome
 from dragoman.cli.answers import At, Printer, Steps, place_at, step_budget
+from dragoman.cli.gate import gated
 from dragoman.cli.output import emit, tell
-from dragoman.cli.program import Json, on_program
+from dragoman.cli.program import Json
 from dragoman.errors import Cancelled, DragomanError, InputError
 from dragoman.tools.call import Call
 
 
-@on_program
+@gated("ask")
 def command(
     call: Call,
     question: Annotated[str, Argument(help="A question, a workflow such as /program_triage, or - for stdin.")] = "",
@@ -37,12 +38,14 @@ def command(
     if edit:
         answer = conversation.edit(edit, question)
     elif retry:
-        answer = conversation.retry(sys.maxsize)
+        answer = conversation.retry()
     else:
         answer = conversation.resume() if resume and not question else conversation.ask(question, place)
     if answer.role == "note":
         return {"message": answer.id, "note": answer.text}
     result = outcome(workspace, answer)
+    if as_json and result["status"] not in ("error", "stopped"):
+        return result
     if as_json:
         emit(result, as_json)
     else:

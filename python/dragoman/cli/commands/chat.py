@@ -14,12 +14,12 @@ from dragoman.cli.program import with_location
 from dragoman.edits import log, review
 from dragoman.engine.projects import ProgramLocation
 from dragoman.errors import DragomanError, InputError
+from dragoman.server.window import open_workspace
 from dragoman.store.chats import StoredMessage
 from dragoman.text import one_line
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.workspace.base import Workspace
-from dragoman.workspace.headless import HeadlessWorkspace
 
 _OWN_COMMANDS = {
     "at": "Move the cursor to a name or address",
@@ -43,7 +43,7 @@ def command(
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - gives `input` editing and history
     with reporting() as task:
-        workspace = HeadlessWorkspace(location, task)
+        workspace = open_workspace(location, task)
     with contextlib.closing(workspace):
         terminal = _Terminal(
             workspace, chat and workspace.store.chats.get(chat).id, place_at(workspace, at), step_budget(steps)
@@ -97,7 +97,7 @@ class _Terminal:
             case "continue":
                 self._converse(Conversation.resume)
             case "retry":
-                self._converse(lambda conversation: conversation.retry(sys.maxsize))
+                self._converse(Conversation.retry)
             case "investigate":
                 self._converse(lambda conversation: conversation.investigate(rest, self._place))
             case "conclude":

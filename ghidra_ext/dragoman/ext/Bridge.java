@@ -1,0 +1,20 @@
+package dragoman.ext;
+
+import java.util.function.Function;
+
+/** Where Python registers itself. It touches no Ghidra class, as that happens before Ghidra is initialised. */
+public final class Bridge {
+	private static volatile Function<Object, Object> factory;
+
+	private Bridge() {
+	}
+
+	/** The factory takes a plugin and returns its {@link DragomanPlugin.Backend}. */
+	public static void register(Function<Object, Object> python) {
+		factory = python;
+	}
+
+	static Function<Object, Object> factory() {
+		return factory;
+	}
+}

@@ -1,0 +1,136 @@
+"""Starts Ghidra's windows for `dragoman [gui] PROGRAM`, once the engine is running."""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jpype
+from docking.framework import SplashScreen
+from ghidra.app.services import ProgramManager
+from ghidra.framework.main import FrontEndTool
+from ghidra.framework.model import WorkspaceChangeListener
+from ghidra.framework.preferences import Preferences
+from ghidra.framework.store import LockException
+from ghidra.util import NotOwnerException
+from java.awt import Frame
+from java.io import IOException
+from java.util import List
+from javax.swing import SwingUtilities
+
+from dragoman.engine.java import analysis, application, compat, opening
+from dragoman.engine.java.importer import locator
+from dragoman.engine.projects import ProgramLocation
+from dragoman.errors import DragomanError
+from dragoman.settings import load_settings
+from dragoman.task import Task
+from dragoman.ui import hook
+from dragoman.ui.swing import guarded
+from dragoman.workspace.ownership import OwnerLock
+
+T = TypeVar("T")
+
+_CODE_BROWSER = "CodeBrowser"
+_ROOMY_WIDTH = 1400  # for the listing, the decompiler and the chat side by side
+_kept: list[Any] = []  # listeners that Ghidra holds weakly
+
+
+def on_swing_thread(action: Callable[[], T]) -> T:
+    """Unlike Ghidra's own, this waits as long as a dialog may stay open."""
+    results: list[Any] = []
+
+    def run() -> None:
+        try:
+            results.append(action())
+        except Exception as error:
+            results.append(error)
+
+    SwingUtilities.invokeAndWait(run)
+    if isinstance(results[0], Exception):
+        raise results[0]
+    return results[0]
+
+
+def start(location: ProgramLocation | None, task: Task) -> Any:
+    """Returns the CodeBrowser, or with no program the project window, as soon as it shows."""
+    hook.register()
+    jpype.JClass("ghidra.base.help.GhidraHelpService").install()
+    compat.initialize_extensions()
+    if location is None:
+        return on_swing_thread(lambda: _open_project(None))
+    Preferences.setProperty("GhidraShowWhatsNew", "false")  # its help window would cover the program
+    owner = OwnerLock(location.project)
+    owner.acquire(task)
+    try:
+        opening.prepare_project(location, task)
+        front_end = on_swing_thread(lambda: _open_project(location))
+    finally:
+        owner.release()  # Ghidra's own lock holds the project from here on
+    opening.wait_for_cleanup()
+    task.progress("Opening the window")
+    return on_swing_thread(lambda: _open_program(front_end.getProject(), location))
+
+
+def _open_project(location: ProgramLocation | None) -> Any:
+    manager = application.new_project_manager()
+    front_end = FrontEndTool(manager)
+    wanted = locator(location.project) if location else manager.getLastOpenedProject()
+    if wanted is not None:
+        try:
+            project = manager.openProject(wanted, True, False)
+            _add_plugin_to_new_tools(project)
+            front_end.setActiveProject(project)
+        except (LockException, NotOwnerException, IOException) as error:
+            if location:
+                cause = (
+                    "it is open in another Ghidra window" if isinstance(error, LockException) else error.getMessage()
+                )
+                raise DragomanError(
+                    f"{location.project} did not open: {cause}. Use that window, or close it."
+                ) from error
+    front_end.setVisible(True)
+    SplashScreen.disposeSplashScreen()
+    return front_end
+
+
+def _add_plugin_to_new_tools(project: Any) -> None:
+    """The embedded engine does not look for plugins outside its jar."""
+    if not compat.EMBEDDED:
+        return
+
+    def added(_workspace: Any, tool: Any) -> None:
+        if tool.getToolName() == _CODE_BROWSER:
+            hook.open_window(tool)
+
+    ignored = ("toolRemoved", "workspaceAdded", "workspaceRemoved", "workspaceSetActive", "propertyChange")
+    calls = dict.fromkeys(ignored, lambda *_: None) | {"toolAdded": guarded(added, with_arguments=True)}
+    _kept.append(jpype.JObject(jpype.JProxy(WorkspaceChangeListener, dict=calls), WorkspaceChangeListener))
+    project.getToolManager().addWorkspaceChangeListener(_kept[-1])
+
+
+def _open_program(project: Any, location: ProgramLocation) -> Any:
+    saved = location.saved()
+    assert saved
+    running = [tool for tool in project.getToolManager().getRunningTools() if tool.getToolName() == _CODE_BROWSER]
+    tool = running[0] if running else project.getToolServices().launchTool(_CODE_BROWSER, List.of())
+    if tool is None:
+        raise DragomanError("Ghidra has no CodeBrowser tool. Restore it with Tools > Import Default Tools.")
+    hook.open_window(tool)
+    if tool.getSize().width < _ROOMY_WIDTH:
+        tool.getToolFrame().setExtendedState(Frame.MAXIMIZED_BOTH)
+    program = tool.getService(ProgramManager).openProgram(project.getProjectData().getFile(saved.path))
+    if program is not None and location.managed and analysis.is_needed(program):
+        seconds = load_settings().analysis_seconds if location.analysis_seconds is None else location.analysis_seconds
+        analyse = guarded(lambda monitor: analysis.analyse_with(program, seconds, monitor, Task()), with_arguments=True)
+        tool.executeBackgroundCommand(jpype.JClass("dragoman.ext.Background")("Auto Analysis", analyse), program)
+    tool.toFront()
+    return tool
+
+
+def wait_for_exit() -> None:
+    """Ghidra ends the process itself."""
+    if sys.platform == "darwin":  # its windows need an event loop on the main thread
+        from pyghidra.launcher import _run_mac_app
+
+        _run_mac_app()
+    threading.Event().wait()
