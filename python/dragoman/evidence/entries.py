@@ -154,15 +154,17 @@ class Entries:
         groups = self.store.rows(sql, (self.scope.id, limit))
         return [self.select(same, *group, order=order, limit=50) for group in groups]
 
-    def changes(self, entry: Entry) -> str:
-        """Why the entry should be checked again, or nothing."""
+    def changes(self, entry: Entry, *, named: bool = False) -> str:
+        """Why the entry should be checked again, or nothing. With `named` it has names in place of citations."""
         program = self.scope.program
         if not program or entry.status == "rejected":
             return entry.recheck
-        changed = {cited.bracket: None for _, cited in self.citations(entry) if program.has_changed(cited)}
-        return (
-            f"{program.text_outward(', '.join(changed))} changed after this was written" if changed else entry.recheck
-        )
+        changed = {
+            (named and program.name(cited.place)) or program.text_outward(cited.bracket): None
+            for _, cited in self.citations(entry)
+            if program.has_changed(cited)
+        }
+        return f"{', '.join(changed)} changed after this was written" if changed else entry.recheck
 
     def stale(self) -> list[Entry]:
         doubtful = self.select(f"{STANDING} AND (recheck != '' OR id IN (SELECT entry FROM citations))")

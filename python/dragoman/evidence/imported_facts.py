@@ -89,7 +89,8 @@ def _fill_entities(facts: Facts, scope: Scope, spaces: AddressMap) -> dict[str, 
     sql = """SELECT stable_key, kind, coalesce(name, stable_key), address, coalesce(size, 0), coalesce(namespace, ''),
                  coalesce(signature, ''), coalesce(decompiler, (
                      SELECT json_extract(details, '$.text') FROM slices
-                     WHERE build = e.build AND entity_key = stable_key AND kind IN ('decompiler', 'pseudocode', 'hlil')))
+                     WHERE build = e.build AND entity_key = stable_key
+                     AND kind IN ('decompiler', 'pseudocode', 'hlil')))
              FROM entities AS e WHERE build = ? AND kind != 'basic_block'"""
     entities = scope.store.execute(sql, (scope.id,))
     while batch := entities.fetchmany(_BATCH):

@@ -83,14 +83,16 @@ class Notebook(Entries):
             self._link(number, links)
             return self.get(number)
 
-    def judge(self, number: int, status: str, reason: str = "") -> Entry:
-        """Verifying also says that the entry holds for the code as it is now."""
+    def judge(self, number: int, status: str, reason: str = "", seen: Entry | None = None) -> Entry:
+        """Verifying also says that the entry holds for the code as it is now. `seen` is what the analyst read."""
         if self.author != ANALYST:
             raise InputError("Only the analyst verifies or rejects an entry.")
         if status not in STATUSES:
             raise InputError(f"A status is one of {', '.join(STATUSES)}.")
         with self.store.transaction():
             entry = self.get(number)
+            if seen and self.statement(seen) != self.statement(entry):
+                raise InputError(f"Entry {number} has just been changed. Read it again before you judge it.")
             self._set(number, status=status, reason=_clean(reason, "reason"))
             if status == "verified":
                 self._set(number, recheck="")

@@ -30,7 +30,7 @@ ADDRESS_FIELDS = ("address", "source_address", "target_address", "start_address"
 
 _HEX = re.compile(r"\s*0[xX][0-9a-fA-F][0-9a-fA-F_]*\s*")
 _SHA256 = re.compile("[0-9a-fA-F]{64}")
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 
 
 def stable_id(prefix: str, *parts: object) -> str:
@@ -112,10 +112,11 @@ def _texts(value: Any) -> list[str]:
     return value
 
 
-def _label(value: Any) -> str | int:
-    if type(value) not in (str, int):
+def _label(value: Any) -> str:
+    """So that thread 42 and thread "42" are one."""
+    if type(value) is not str and (type(value) not in (int, float) or value % 1):
         raise ValueError("a string or a whole number")
-    return value
+    return value if type(value) is str else str(int(value))
 
 
 _TEXT = _of_type(str, "a string")
@@ -249,7 +250,8 @@ def for_each_line(stream: IO[bytes], name: str, handle: Callable[[Record, int], 
             if (value := parse_object(line)) is not None:
                 handle(value, number)
         except InputError as error:
-            raise InputError(f"{name}, line {number}: {error}") from None
+            advice = " Each line holds one whole object." if "JSON" in str(error) else ""
+            raise InputError(f"{name}, line {number}: {error}{advice}") from None
 
 
 def existing_file(path: Path) -> Path:

@@ -107,7 +107,7 @@ class Events:
         time = field("ts_utc", _first(clean, "ts_utc"), records.instant)
         named = {name: _first(clean, name) for name in ("kind", "name", "action_id", "rva", "address")}
         event = {name: clean.pop(name, None) for name in _COPIED} | {"action_id": named["action_id"]}
-        event |= {"kind": named["kind"] or "observation", "name": str(named["name"] or "unnamed")}
+        event |= {"kind": named["kind"] or "observation", "name": str(named["name"] or "unnamed").strip()}
         event |= {"source": event["source"] or role, "direction": event["direction"] or "local"}
         own = raw.get("fields") if isinstance(raw.get("fields"), dict) else {}
         payloads = [(name, part) for name, part in (*raw.items(), *(own or {}).items()) if is_payload(name, part)]

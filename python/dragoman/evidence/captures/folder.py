@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from dragoman.errors import InputError
 from dragoman.evidence import records
 from dragoman.evidence.records import LONGEST_LINE, Record
-from dragoman.inputs import Input, validated
+from dragoman.inputs import Input
+from dragoman.text import one_line
 
 INPUT_SCHEMA = "hexwitness-capture-input-v1"
 MARKERS_ROLE = "action-markers"
@@ -72,6 +73,13 @@ def inside(folder: Path, relative: str) -> Path:
     return path
 
 
+def _problem(error: Any) -> str:
+    name = one_line(".".join(map(str, error["loc"])), 60)
+    if error["type"] == "extra_forbidden":
+        return f"The format has no key `{name}`. Put your own keys in `context`, or in a marker's `metadata`."
+    return f"`{name}`: {error['msg'].replace('Value error,', 'It must be')}."
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -81,9 +89,9 @@ class Folder:
         given = read_object(described := path / present["capture.json"])
         given.pop("$schema", None)  # for editors
         try:
-            self.description = validated(Description, given)
-        except InputError as error:
-            raise InputError(f"{described}: {error}") from None
+            self.description = Description.model_validate(given)
+        except ValidationError as error:
+            raise InputError(f"{described}: {' '.join(map(_problem, error.errors()[:5]))}") from None
         self.artifacts = self.description.artifacts or [
             Artifact(path=present[name], role=role)
             for role, names in _USUAL_FILES.items()

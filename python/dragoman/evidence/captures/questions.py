@@ -4,11 +4,12 @@ import json
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from dragoman.errors import InputError
 from dragoman.evidence.captures.alignment import Difference, differences
-from dragoman.evidence.graph import NotFound, Row
+from dragoman.evidence.graph import CALLS, NotFound, Row
 from dragoman.evidence.nodes import Node, place_of, stored_address
 from dragoman.evidence.questions import Asked, kinds_in, operation
 from dragoman.evidence.records import stable_id
@@ -66,7 +67,7 @@ def reached(scope: Scope, capture: Capture) -> dict[str, int]:
     return {place_of(address) or "": count for address, count in scope.store.rows(sql, (capture.id,))}
 
 
-def _events(
+def events_of(
     asked: Asked, capture: Capture, where: str = "1", *parameters: Any, skip: int = 0, most: int = -1
 ) -> Iterator[Row]:
     scope = asked.scope
@@ -84,7 +85,7 @@ def _events(
         }
 
 
-def _summary(scope: Scope, capture: Capture) -> Row:
+def summary(scope: Scope, capture: Capture) -> Row:
     details = json.loads(capture.details or "{}")
     events = scope.store.value("SELECT count(*) FROM events WHERE capture = ?", (capture.id,))
     shown = {name: details.get(name) for name in ("status", "started_utc", "finished_utc")}
@@ -94,7 +95,7 @@ def _summary(scope: Scope, capture: Capture) -> Row:
 @operation("captures", "each")
 def captures(asked: Asked) -> list[Row]:
     """The captures that have been imported."""
-    return [_summary(asked.scope, capture) for capture in all_captures(asked.scope)]
+    return [summary(asked.scope, capture) for capture in all_captures(asked.scope)]
 
 
 @operation("detail", route="captures/detail")
@@ -108,7 +109,7 @@ def detail(asked: Asked, capture: str) -> Row:
     counts = (
         "SELECT kind, name, direction, count(*) AS count FROM events WHERE capture = ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
     )
-    return json.loads(found.details or "{}") | _summary(asked.scope, found) | {
+    return json.loads(found.details or "{}") | summary(asked.scope, found) | {
         "build_id": asked.scope.name,
         "artifacts": parts("SELECT path, details FROM capture_artifacts WHERE capture = ?"),
         "markers": parts("SELECT ordinal, name, details FROM markers WHERE capture = ? ORDER BY 1"),
@@ -123,7 +124,7 @@ def _of_kind(kind: str) -> tuple[str, str]:
 @operation("timeline", route="captures/timeline")
 def timeline(asked: Asked, capture: str, kind: str = "") -> Iterator[Row]:
     """A capture's events, in order."""
-    return _events(asked, find_capture(asked.scope, capture), *_of_kind(kind))
+    return events_of(asked, find_capture(asked.scope, capture), *_of_kind(kind))
 
 
 @operation("events", "each", "captures/search")
@@ -139,7 +140,7 @@ def events(asked: Asked, text: str, capture: str = "", kind: str = "") -> Iterat
     searched = f"{'lower' if text.isascii() else 'folded'}(name || ' ' || kind || ' ' || coalesce(details, ''))"
     where = f"{of_kind} AND (instr({searched}, ?) OR address BETWEEN ? AND ?)"
     for found in [find_capture(scope, capture)] if capture else all_captures(scope):
-        for row in _events(asked, found, where, kinds, text.strip().casefold(), *span):
+        for row in events_of(asked, found, where, kinds, text.strip().casefold(), *span):
             yield {"capture_id": found.capture_id} | row
 
 
@@ -223,20 +224,38 @@ def _divergence(asked: Asked, pair: tuple[Capture, Capture], part: Difference) -
     """`left` and `right` are the first event that only that run has there."""
 
     def event(capture: Capture, positions: range) -> Row | None:
-        return next(_events(asked, capture, skip=positions.start, most=1)) if positions else None
+        return next(events_of(asked, capture, skip=positions.start, most=1)) if positions else None
 
     within: list[tuple[str, int | None]] = []
     for within, _ in _stacks(asked, pair[0], part.left.start):  # noqa: B007 (the last one is wanted)
         pass
     name, place = (within[-1][0], place_of(within[-1][1])) if within else ("", None)
+    left, right = event(pair[0], part.left), event(pair[1], part.right)
+    last_common = event(pair[0], range(part.left.start)[-1:])
+    enclosing = {"name": name, "address": place and asked.scope.frame.shown(place)} if name else None
+    sites = (_call_site(asked, enclosing, side) for side in (left, right) if enclosing and side)
+    nearby = (near.get("address") for near in (left, right, enclosing, last_common) if near)
     return {
         "index": part.left.start,
-        "kind": "different" if part.left and part.right else "only_left" if part.left else "only_right",
-        "left": event(pair[0], part.left),
-        "right": event(pair[1], part.right),
-        "last_common": event(pair[0], range(part.left.start)[-1:]),
-        "within": {"name": name, "address": place and asked.scope.frame.shown(place)} if name else None,
+        "kind": "different" if left and right else "only_left" if left else "only_right",
+        "left": left,
+        "right": right,
+        "last_common": last_common,
+        "within": enclosing,
+        "address": next(filter(None, chain(sites, nearby)), None),  # the best place to start reading
     }
+
+
+def _call_site(asked: Asked, caller: Row, event: Row) -> str | None:
+    """Where a function makes the call that an event records, if it does so in one place only."""
+    if not (caller["address"] and event.get("address") and event["kind"] in _ENTERS):
+        return None
+    try:
+        source, target = asked.graph.find(caller["address"]), asked.graph.find(event["address"])
+    except InputError:
+        return None
+    sites = {edge.site for edge in asked.graph.edges(source, True, CALLS) if edge.target == target.key and edge.site}
+    return asked.scope.frame.shown(sites.pop()) if len(sites) == 1 else None
 
 
 def _changed_before(
@@ -250,7 +269,7 @@ def _changed_before(
     stops = (parting.left.start, parting.right.start) if parting else ends
     earlier = [part for part in found if part.left.stop < stops[0]]
     length = min(stops[0] - (earlier[-1].left.stop if earlier else 0), _LOOK_BACK)
-    sides = [_events(asked, side, skip=stop - length, most=length) for side, stop in zip(pair, stops, strict=True)]
+    sides = [events_of(asked, side, skip=stop - length, most=length) for side, stop in zip(pair, stops, strict=True)]
     changed = []
     for ours, theirs in zip(*sides, strict=True):
         values = [event.get("fields", {}) | {"body_sha256": event.get("body_sha256")} for event in (ours, theirs)]
