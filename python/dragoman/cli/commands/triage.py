@@ -2,11 +2,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from dragoman.cli.program import on_program
+from dragoman.cli.gate import gated
 from dragoman.tools.call import Call
 
 
-@on_program
+@gated("triage")
 def command(
     call: Call, limit: Annotated[int | None, Option(min=1, help="Show only this many functions.")] = None
 ) -> dict[str, Any]:

@@ -1,0 +1,119 @@
+"""Turns what the data flow found into weighted signals, in words."""
+
+from collections.abc import Iterator
+
+from dragoman.analysis.flow.paths import Finding, left_after
+from dragoman.analysis.flow.records import Check, Source
+from dragoman.analysis.flow.whole import Report
+from dragoman.analysis.rules import Rules
+from dragoman.analysis.signals import MITIGATION, Signal, structural
+from dragoman.facts.file import Facts
+
+_SUBJECTS = {
+    "overflow": "a write", "over-read": "a read", "index": "an indexed write", "call": "an indirect call's target",
+    "allocation": "an allocation", "divisor": "a divisor",
+}  # fmt: skip
+_CERTAIN = ("exceeds", "freed", "dangling")  # wrong whatever the input
+_SURE = ("unbounded", "exceeds", "negative", "wraps", "reaches", "freed", "fits")
+
+
+def source_text(facts: Facts, source: Source) -> str:
+    if source.kind == "caller":
+        return f"a parameter of {facts.name_at(source.function)}, whose callers are not all known"
+    return "argv" if source.kind == "arguments" else f"{source.api} at {facts.addresses.format(source.site)}"
+
+
+def check_text(facts: Facts, check: Check) -> str:
+    by = check.detail or next(iter(facts.column("SELECT name FROM calls JOIN functions ON address = callee WHERE site = ?", (check.site,))), "a call")  # fmt: skip
+    if check.kind == "fortified":
+        return check.detail
+    if check.kind == "size":
+        return f"its size is tested by {by}"
+    sought = "its kinds of character" if "*" in check.marks else f"it for {check.marks[:16]!r}" if check.marks else "it"
+    return f"{by} tests {sought}"
+
+
+def sink_text(finding: Finding) -> str:
+    sink = finding.sink
+    subject = _SUBJECTS.get(sink.rule, "text")
+    return sink.detail if sink.rule == "lifetime" else f"{subject}{' by ' * bool(sink.api)}{sink.api}: {sink.detail}" if sink.rule in _SUBJECTS else f"{sink.api}: {sink.detail.replace('it is', 'input is', 1) if finding.route else sink.detail.replace('it is', 'variable text is', 1)}"  # fmt: skip
+
+
+def trust_in(finding: Finding, rules: Rules) -> float:
+    floor = rules["inputs"]["certain" if finding.sink.verdict in _CERTAIN else "none"]
+    return max(finding.route.trust if finding.route else 0, floor)
+
+
+def flow_signals(facts: Facts, report: Report, rules: Rules, about_credentials: set[int]) -> Iterator[Signal]:
+    relays: dict[int, Signal] = {}
+    for number, finding in enumerate(report.findings):
+        sink, route = finding.sink, finding.route
+        is_input = route is not None and route.source.kind != "caller"
+        if sink.verdict in ("derived", "fits", "unlimited") or sink.rule in ("divisor", "secret"):
+            if not is_input and (route is None or sink.verdict != "fits"):
+                continue
+        if sink.verdict == "word" and finding.function not in about_credentials:
+            continue
+        signals = list(_signals(facts, report, rules, number))
+        yield from signals
+        if route and is_input and signals[0].net >= rules["scoring"]["bands"]["high"]:
+            for function in {hop.function for hop in route.hops} | {place[0] for place in finding.chain}:
+                if function not in finding.shares and function not in relays:
+                    more = f" in {facts.name_at(finding.function)}"
+                    relays[function] = structural(rules, "on-path", function, function, more)._replace(finding=number)
+    yield from relays.values()
+    for gap in report.gaps:
+        if gap.callee is None:
+            yield structural(
+                rules, "unresolved-call", gap.function, gap.site, f" (from {source_text(facts, gap.source)})"
+            )
+    for function, error in report.failed.items():
+        yield structural(rules, "not-analysed", function, function, f": {error}")
+
+
+def _signals(facts: Facts, report: Report, rules: Rules, number: int) -> Iterator[Signal]:
+    finding = report.findings[number]
+    sink, route, flaw = finding.sink, finding.route, rules["flaws"][finding.sink.rule]
+    trust = trust_in(finding, rules)
+    confidence = trust * (0.9 if sink.verdict in _SURE else 0.6)
+    origin = f" Input: {source_text(facts, route.source)}." if route else " No path from an input was found." * (sink.rule != "lifetime")  # fmt: skip
+    detail = f"{sink_text(finding)}.{origin}"
+    for function, (site, role) in finding.shares.items():
+        weight = flaw["weight"] * trust * rules["scoring"].get(role, 1)
+        told = detail if function == finding.function else f"through {facts.name_at(finding.function)}, {detail}"
+        if sink.verdict == "fits":
+            # It is still a place where input meets memory, and the estimate of the room may be wrong.
+            residue = weight * rules["verdicts"]["fits"]
+            where = sink.checks[-1].site if sink.checks else site
+            bounded = Signal(function, "bounded", MITIGATION, residue - weight, confidence, sink.detail, where)
+            what = f"{sink_text(finding).partition(':')[0]} depends on input.{origin}"
+            yield Signal(function, sink.rule, flaw["category"], weight, confidence, what, site, (bounded,), number)
+            continue
+        left = weight = weight * rules["verdicts"][sink.verdict]
+        lessened = []
+        for name, factor, text, where in _mitigations(facts, report, rules, finding):
+            lessened.append(Signal(function, name, MITIGATION, left * (factor - 1), 0.6, text, where))
+            left *= factor
+        yield Signal(function, sink.rule, flaw["category"], weight, confidence, told, site, tuple(lessened), number)
+
+
+def _mitigations(facts: Facts, report: Report, rules: Rules, finding: Finding) -> Iterator[tuple[str, float, str, int]]:
+    sink, route, factors = finding.sink, finding.route, rules["checks"]
+    left = left_after(sink.checks, sink.rule, rules)
+    if left < 1:
+        check = min(sink.checks, key=lambda check: left_after([check], sink.rule, rules))
+        yield "checked", left, check_text(facts, check), check.site
+    if route and route.left < 1 and left > factors["strong"]:
+        check = min(route.checks, key=lambda check: left_after([check], sink.rule, rules))
+        yield (
+            "checked-earlier",
+            route.left,
+            f"in {facts.name_at(check.function)}, {check_text(facts, check)}",
+            check.site,
+        )
+    for check in sink.checks:
+        if check.kind == "fortified":
+            yield "fortified", factors["fortified"], check.detail, check.site
+    owner = next((function for function in reversed(finding.shares) if function in report.canaries), None)
+    if owner is not None and sink.rule == "overflow" and "a stack buffer" in sink.detail:
+        yield "canary", factors["canary"], "the frame has a stack canary", owner

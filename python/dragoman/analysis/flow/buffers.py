@@ -1,0 +1,175 @@
+"""Judges whether an access stays within its buffer, and what of that is left to the callers."""
+
+import math
+from typing import NamedTuple
+
+from dragoman.analysis.flow.checks import Checks, unknowns
+from dragoman.analysis.flow.linear import Atom, Linear, lower, upper
+from dragoman.analysis.flow.ranges import Ranges
+from dragoman.analysis.flow.records import FRAME, GLOBALS, Amount, Check, Duty, Room, Root
+from dragoman.analysis.flow.values import Node, Value
+
+UNBOUNDED = 1 << 24
+_PADDING = 16
+_SLACK = 64
+_BELOW = Amount((), -1)
+
+
+class Buffer(NamedTuple):
+    offset: Linear  # of the pointer in it
+    root: Root | None = None
+    room: Room | None = None
+    size: Linear | None = None  # where the room is not a constant
+    location: int | None = None  # of the parameter that points to it
+    start: Value | None = None
+
+
+class Verdict(NamedTuple):
+    name: str
+    detail: str = ""
+    checks: tuple[Check, ...] = ()
+    duty: Duty | None = None  # for the callers
+
+
+class Buffers:
+    def __init__(self, ranges: Ranges, checks: Checks) -> None:
+        self._ranges, self._checks, self._memory, self._program = ranges, checks, ranges.memory, ranges.program
+
+    def find(self, pointer: Value, at: Node, facts: list[Linear], writing: bool) -> Buffer:
+        ranges, body = self._ranges, self._memory.body
+        address, places = ranges.of(pointer), self._memory.places(pointer)
+        root = places[0].root if places else None
+        if root in (FRAME, GLOBALS) and body.values.frame:
+            rest = address - ranges.of(body.values.frame) if root == FRAME else address
+            variable = Linear(rest.terms)
+            if any(atom.kind == "choice" and len(places) > 1 for atom in variable.terms):
+                if len({place[:2] for place in places}) > 1:  # one of several buffers
+                    return Buffer(Linear())
+            # `table[c - 'a']` may be compiled with the subtraction folded into the table's address.
+            least = lower(variable, facts) if variable.terms else 0
+            skip = int(least) if _PADDING < least < UNBOUNDED and root == GLOBALS else 0
+            start = int(rest.constant) + skip
+            if root == FRAME:
+                return Buffer(variable, root, self._memory.frame.room(start, at, writing))
+            ends = self._program.global_ends(start % (1 << 8 * pointer.size))
+            room = ends and Room("global", *(end - start % (1 << 8 * pointer.size) for end in ends))
+            return Buffer(variable + -skip, root, room or None)
+        for atom, factor in address.terms.items():
+            own = self._memory.places(atom.value) if atom.value and factor == 1 and atom.kind != "length" else ()
+            if atom.value and own and own[0].root == root:
+                return self._based(atom.value, own[0].root, address.without(atom))
+        return Buffer(Linear())
+
+    def _based(self, base: Value, root: Root, offset: Linear) -> Buffer:
+        if base.op == "INPUT":
+            return Buffer(
+                offset, root, location=base.detail if self._program.may_pass(base.detail) else None, start=base
+            )
+        if base.op == "RESULT" and (allocated := base.detail.summary.allocates):
+            size = self._ranges.amount(base.detail, allocated)
+            room = None if size.terms else Room("heap", size.constant, size.constant)
+            return Buffer(offset, root, room, size if size.terms else None, start=base)
+        return Buffer(offset, root, start=base)
+
+    def judge(self, duty: Duty, buffer: Buffer, ends: list[Linear], floors: list[Linear], at: Node, facts: list[Linear]) -> Verdict:  # fmt: skip
+        """`ends` and `floors` count from the buffer's start."""
+        room, atoms = buffer.room, unknowns(ends, facts)
+        if buffer.root and buffer.root not in (FRAME, GLOBALS) and self.is_scan(buffer.offset, buffer.root):
+            return Verdict("")
+        if buffer.size:
+            slack = min((upper(end - buffer.size, facts, 0) for end in ends), default=math.inf)
+            if slack <= 0:
+                return Verdict("fits", "it stays within what was allocated for it", duty.checks)
+            if slack <= _SLACK:
+                return Verdict("exceeds", f"it passes the end of the allocation by up to {_bytes(slack)}")
+        top = min((upper(end, facts) for end in ends), default=math.inf)
+        negative = [floor for floor in floors if lower(floor, facts, 0) < 0]
+        verdict = self._compare(duty, room, top, bool(negative), any(end.terms for end in ends) or duty.depth > 0)
+        if verdict.name == "fits":
+            return verdict._replace(checks=tuple(self._checks.on_size(atoms, at, constants_too=True)) if atoms else ())
+        is_free = any(end.terms or end.constant == math.inf for end in ends) and top >= min(end.highest for end in ends)
+        if room is None and top >= 255 and (is_free or top >= UNBOUNDED):
+            verdict = self._unsized(buffer, atoms)
+        checks = (*duty.checks, *self._checks.on_size(atoms, at)) if verdict.name or buffer.location is not None else ()
+        if room is None and buffer.location is None:
+            return verdict._replace(checks=checks)
+        bounds = [bound for end in ends for bound in self._for_callers(end, atoms, facts)]
+        kept = [as_amount(floor) or _BELOW for floor in negative]
+        if duty.rule in ("overflow", "over-read") and duty.api:  # a size that is only assumed not to be negative
+            kept += [
+                Amount(bound.terms) for bound in bounds if len(bound.terms) == 1 and bound.terms[0].string_at is None
+            ]
+        if room and not any(amount.terms for amount in (*bounds, *kept)):
+            return verdict._replace(checks=checks)
+        bounds = [*bounds[:3], Amount((), top)]
+        passed = duty._replace(pointer=None if room else buffer.location, room=room, ends=tuple(bounds), checks=checks,
+                               floors=tuple(dict.fromkeys(kept))[:3], depth=duty.depth + 1)  # fmt: skip
+        return verdict._replace(checks=checks, duty=passed)
+
+    def _compare(self, duty: Duty, room: Room | None, top: float, negative: bool, varies: bool) -> Verdict:
+        if room is None:
+            return Verdict("")
+        where = f"a {room.kind} buffer of {'at most ' * (room.kind != 'heap')}{_bytes(room.likely)}"
+        if top >= UNBOUNDED and (varies or top == math.inf):
+            return Verdict("unbounded", f"nothing keeps it within {where}")
+        if top > room.most:
+            where = where if varies else f"a {room.kind} buffer of at most {_bytes(room.most)}"
+            return Verdict("exceeds", f"it reaches up to {_bytes(top)} into {where}")
+        if negative:
+            return Verdict("negative", f"it is limited from above only, so a negative number leaves {where}")
+        if varies and top > room.likely:
+            return Verdict("may-exceed", f"it reaches up to {_bytes(top)} into what looks like {where}")
+        count = top // duty.unit - 1
+        is_round = count >= 8 and (count % 8 == 0 or count % 10 == 0)
+        if varies and is_round and room.kind != "heap" and top < room.likely <= top + _PADDING:
+            return Verdict("off-by-one", f"it reaches {_bytes(top)}, one item past a round size, in {where}")
+        return Verdict("fits", f"it reaches at most {_bytes(max(top, 0))} into {where}")
+
+    def _unsized(self, buffer: Buffer, atoms: set[Atom]) -> Verdict:
+        if buffer.size:
+            sized_by = unknowns([buffer.size], [])
+            if sized_by & atoms or any(atom.kind == "turns" for atom in atoms):
+                return Verdict("")
+            return Verdict("may-exceed", "its size is unrelated to the size that was allocated")
+        return Verdict("unsized", "nothing limits it, and the size of the buffer is not known here")
+
+    def is_scan(self, offset: Linear, root: Root) -> bool:
+        """Whether a loop ends on what it finds in the buffer itself. A walk along a string stays within it."""
+        walks = [atom for atom in offset.terms if atom.kind in ("turns", "carried")]
+        ends = [a.nodes if a.kind == "turns" else self._memory.exit_conditions(a.nodes[0].block) for a in walks]
+        return any(self._scans(condition, root, 0) for conditions in ends for condition in conditions)
+
+    def _scans(self, node: Node, root: Root, depth: int) -> bool:
+        if not isinstance(node, Value) or depth > 5:
+            return False
+        if node.op == "LOAD":
+            return any(place.root == root and not place.exact for place in self._memory.places(node.args[0]))
+        return any(self._scans(arg, root, depth + 1) for arg in node.args)
+
+    def _for_callers(self, end: Linear, atoms: set[Atom], facts: list[Linear]) -> list[Amount]:
+        """Upper bounds in terms of the parameters."""
+        if not end.terms:
+            return []
+        if whole := as_amount(end):
+            return [whole]
+        known = Linear({atom: factor for atom, factor in end.terms.items() if atom.term and factor > 0})
+        scale = max((factor for atom, factor in end.terms.items() if not atom.term), default=1)
+        limits = {other for fact in facts for other in fact.terms if other.term and fact.terms.keys() & atoms}
+        found = []
+        for atom in [
+            None,
+            *sorted((atom for atom in atoms | limits if atom.term), key=lambda atom: repr(atom.term))[:3],
+        ]:
+            bound = known.plus(Linear({atom: max(scale, 1)})) if atom and atom not in known.terms else known
+            if bound.terms and abs(rest := upper(end - bound, facts)) < 1 << 16:
+                found.append(as_amount(bound + rest))
+        return [amount for amount in dict.fromkeys(found) if amount]
+
+
+def as_amount(sum_: Linear) -> Amount | None:
+    terms = [atom.term._replace(factor=factor) for atom, factor in sum_.terms.items() if atom.term]
+    return Amount(tuple(terms), sum_.constant) if len(terms) == len(sum_.terms) else None
+
+
+def _bytes(count: float) -> str:
+    return f"{int(count):,} byte{'s' * (count != 1)}"

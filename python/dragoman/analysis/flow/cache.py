@@ -1,0 +1,62 @@
+"""Keeps what the analysis derives. Each entry is keyed by a hash of all that it was derived from, so none goes stale."""
+
+import hashlib
+import pickle
+import sqlite3
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dragoman import paths
+from dragoman.database import Database
+
+
+def digest(*parts: Any) -> bytes:
+    hasher = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        hasher.update(part if isinstance(part, bytes) else repr(part).encode())
+        hasher.update(b"\0")
+    return hasher.digest()
+
+
+@cache
+def code_version() -> bytes:
+    package = Path(__file__).parent.parent
+    return digest(
+        *(
+            path.read_bytes()
+            for path in sorted([*package.glob("flow/*.py"), package / "formats.py", package / "libc.py"])
+        )
+    )
+
+
+class Cache(Database):
+    """One entry for each kind and address. The file can be deleted at any time."""
+
+    durable = False
+
+    def __init__(self, program: str) -> None:
+        super().__init__(paths.private_folder(paths.home() / "facts") / f"flow-{digest(program).hex()[:16]}.sqlite")
+        create = "CREATE TABLE IF NOT EXISTS entries (kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"
+        try:
+            self.execute(create)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            self.close()
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            self.execute(create)
+
+    def keys(self, kind: str) -> dict[int, bytes]:
+        return dict(self.rows("SELECT address, key FROM entries WHERE kind = ?", (kind,)))
+
+    def get(self, kind: str, address: int, key: bytes) -> Any:
+        stored = self.value(
+            "SELECT value FROM entries WHERE kind = ? AND address = ? AND key = ?", (kind, address, key)
+        )
+        return None if stored is None else pickle.loads(zlib.decompress(stored))
+
+    def put(self, kind: str, address: int, key: bytes, value: Any) -> None:
+        self.insert("entries", [(kind, address, key, zlib.compress(pickle.dumps(value), 1))])

@@ -1,0 +1,204 @@
+"""What the analysis of one function needs to know about the rest of the program."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+
+from dragoman.addresses import signed
+from dragoman.analysis.flow import models
+from dragoman.analysis.flow.pcode import Decoder
+from dragoman.analysis.flow.records import RESULT, STACK, Origin, Parameter, Region, Root, Summary, Written
+from dragoman.analysis.flow.values import Value, Values
+from dragoman.engine.pcode_records import Machine
+from dragoman.facts.derive import Intervals
+from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.knowledge.apis import usual_name
+
+_STEADY_REGISTERS = ("gp", "DF")
+_LOOSE_ARGUMENTS = 4
+_LONGEST_TEXT = 1024
+_SMALLEST_GLOBAL_BUFFER = 8
+_FIXED = """(permissions NOT LIKE '%w%' OR name GLOB '.got*' OR name GLOB '.data.rel.ro*' OR name GLOB '__*symbol_ptr'
+             OR name IN ('__got', '__const', '.toc'))"""
+
+
+class Program:
+    def __init__(self, facts: Facts, machine: Machine) -> None:
+        self.facts, self.machine, self.addresses = facts, machine, facts.addresses
+        self.language: str = facts.about["language"]
+        self.is_windows = "windows" in facts.about["compiler"] or "(PE)" in facts.about["format"]
+        self.summaries: dict[int, Summary] = {}
+        self.recursive: set[int] = set()  # called before they have a summary
+        self._read_convention()
+        self._read_functions()
+        self._read_memory()
+
+    def _read_convention(self) -> None:
+        machine = self.machine
+        self.decoder = decoder = Decoder(machine)
+        self.stack_pointer, self.result = decoder.slot(machine.stack_pointer), decoder.slot(machine.result)
+        self.arguments = [
+            decoder.slot(offset) if space == "register" else STACK + offset - offset % machine.word
+            for space, offset in machine.arguments
+        ] or [STACK]
+        self.steady = {
+            decoder.slot(machine.registers[name][0]) for name in _STEADY_REGISTERS if name in machine.registers
+        }
+        self.preserved = {decoder.slot(at) for start, size in machine.preserved for at in range(start, start + size)}
+        self.preserved = (self.preserved - {self.result}) | self.steady | {self.stack_pointer}
+        self.counter = next((machine.registers[name][0] for name in ("RIP", "EIP") if name in machine.registers), None)
+        self.stack_mask, self.returned = decoder.mask(self.stack_pointer), decoder.mask(self.result)
+        self._passed = decoder.mask(*(location for location in self.arguments if location < STACK))
+        self._volatile = ~decoder.mask(*self.preserved)
+        self._masks: dict[int | None, tuple[int, int]] = {}
+
+    def _read_functions(self) -> None:
+        facts, known = self.facts, models.Models()
+        self.library = known
+        self.functions: list[int] = facts.column(f"SELECT address FROM functions WHERE {HAS_CODE} ORDER BY address")
+        self.final = dict(facts.rows("SELECT address, coalesce(thunk, address) FROM functions"))
+        self.imports = dict(facts.rows("SELECT address, name FROM functions WHERE library IS NOT NULL"))
+        named = facts.rows("SELECT address, name FROM functions WHERE thunk IS NULL AND source != 'default'")
+        self.models = {at: model for at, name in {**dict(named), **self.imports}.items() if (model := known.find(name))}
+        self.callees: dict[int, list[int]] = defaultdict(list)
+        self.needs: dict[int, set[int]] = defaultdict(set)
+        for site, caller, callee in facts.rows("SELECT site, caller, callee FROM calls ORDER BY 1, 3"):
+            self.callees[site].append(callee)
+            self.needs[caller].add(callee)
+        stops = set(facts.column("SELECT coalesce(thunk, address) FROM functions WHERE no_return"))
+        self.dead_ends = {site for site, callees in self.callees.items() if stops.issuperset(callees)}
+        self.jumps: dict[int, list[int]] = defaultdict(list)
+        for site, target in facts.rows("SELECT source, target FROM refs WHERE kind = 'jump'"):
+            self.jumps[site].append(target)
+        sql = "SELECT refs.source, address FROM refs JOIN functions ON address = target AND library IS NOT NULL WHERE kind = 'data'"
+        self._import_slots = dict(facts.rows(sql))
+        self.tables: dict[int, list[int]] = defaultdict(list)
+        for table, function in facts.rows("SELECT owner, function FROM slots ORDER BY 1, offset"):
+            self.tables[table].append(function)
+        self._table_starts = sorted(self.tables)
+
+    def _read_memory(self) -> None:
+        facts = self.facts
+        self._sections = Intervals(
+            facts.rows(f"SELECT address, end, {_FIXED} AND initialized FROM sections WHERE loaded")
+        )
+        # Code reads the inside of an array directly, but seldom takes its address or writes it so.
+        sql = """SELECT target FROM refs WHERE kind IN ('data', 'write', 'read-write') AND target % 4 = 0
+                 UNION SELECT address FROM symbols WHERE kind = 'label' UNION SELECT address FROM data WHERE text IS NOT NULL"""
+        self.variables: list[int] = sorted(facts.column(sql))
+        self.canaries = set(facts.column("SELECT address FROM symbols WHERE name GLOB '*stack_chk_guard'"))
+        self._fixed: dict[tuple[int, int], bytes] = {}
+
+    def may_pass(self, location: int) -> bool:
+        """Whether a parameter may arrive there. On 32-bit x86, private functions take some in any free register."""
+        if location >= STACK // 2:
+            return location >= STACK + self.machine.stack_shift
+        return location in self.arguments or (
+            self.arguments[0] >= STACK and 0 <= location and location not in self.preserved
+        )
+
+    def argv(self) -> Region:
+        """The strings of main's second parameter."""
+        return Region(Root("parameter", self.arguments[min(1, len(self.arguments) - 1)], (None,)))
+
+    def is_data(self, address: int) -> bool:
+        return address >= 0x1000 and self._sections.find(signed(address)) is not None
+
+    def is_fixed(self, address: int) -> bool:
+        return bool((section := self._sections.find(signed(address))) and section[2])
+
+    def fixed(self, address: int, size: int, values: Values) -> Value | None:
+        """What is loaded from memory that the program cannot change."""
+        if (imported := self._import_slots.get(signed(address))) is not None and size == self.machine.word:
+            return values.fresh("IMPORT", size, detail=imported)
+        if (address, size) not in self._fixed:
+            self._fixed[address, size] = self.facts.read(signed(address), size) if self.is_fixed(address) else b""
+        data = self._fixed[address, size]
+        order = "big" if self.machine.big_endian else "little"
+        return values.const(int.from_bytes(data, order), size) if len(data) == size else None  # type: ignore[arg-type]
+
+    def constant_text(self, address: int | None) -> bytes | None:
+        if address is None or not self.is_fixed(address):
+            return None
+        text, ended, _ = self.facts.read(signed(address), _LONGEST_TEXT).partition(b"\0")
+        return text if ended else None
+
+    def global_ends(self, address: int) -> tuple[int, int] | None:
+        """Where the next variable starts, and where the section ends."""
+        key = signed(address)
+        if (section := self._sections.find(key)) is None:
+            return None
+        following = bisect_right(self.variables, key + _SMALLEST_GLOBAL_BUFFER - 1)
+        end = min([*self.variables[following : following + 1], section[1] + 1])
+        return end - key + address, section[1] + 1 - key + address
+
+    def table_near(self, address: int) -> list[int]:
+        """The functions in the table that starts at or just before an address. A name may precede the first."""
+        index = bisect_right(self._table_starts, signed(address) + 2 * self.machine.word) - 1
+        start = self._table_starts[index] if index >= 0 else None
+        return self.tables[start] if start is not None and signed(address) - start < 8 * self.machine.word else []
+
+    def function_at(self, value: Value) -> int | None:
+        if value.const is None:
+            return value.detail if value.op == "IMPORT" else None
+        key = signed(value.const)
+        return self.final.get(key, self.final.get(key & ~1))  # Thumb and MIPS16 set the lowest bit
+
+    def callee(self, site: int, target: Value) -> int | None:
+        known = self.callees.get(site, ())
+        if len(known) == 1 and (target.const is not None or known[0] in self.imports):
+            return known[0]
+        return self.function_at(target)
+
+    def call_masks(self, site: int) -> tuple[int, int]:
+        """The slots that a call may read, and those that it may change."""
+        callee = known[0] if len(known := self.callees.get(site, ())) == 1 else None
+        if (summary := self.summaries.get(callee or 0)) is None:
+            return self._passed, self._volatile
+        if callee not in self._masks:
+            taken = self.decoder.mask(*(location for location in summary.inputs if location < STACK // 2))
+            lost = self._volatile if summary.clobbers is None else self.decoder.mask(*summary.clobbers) & self._volatile
+            self._masks[callee] = taken | self._passed, lost
+        return self._masks[callee]
+
+    def summary_at(self, function: int, site: int, callee: int | None, argument: Callable[[int], Value]) -> Summary:
+        summary = self.summaries.get(callee) if callee is not None else None
+        name = self.imports.get(callee or 0)
+        if model := (summary and summary.model) or self.models.get(callee or 0):
+            summary = models.summary_of(self, model, function, site, argument)
+        elif name and (usual_name(name) or name.startswith(("_", "Get"))):
+            summary = Summary()
+        elif summary is None:
+            summary = self._loose(follows=bool(name))
+        if name in self.machine.purges:
+            summary.purge = self.machine.purges[name]
+        return summary
+
+    def _loose(self, follows: bool) -> Summary:
+        """For a callee of which nothing is known. An unknown import is taken to derive its result from its first argument."""
+        locations = self.arguments[: 2 if follows else _LOOSE_ARGUMENTS]
+        wanted: list[Origin] = [Parameter(location) for location in locations]
+        wanted += [Region(Root("parameter", location, path)) for location in locations for path in ((), (None,))]
+        summary = Summary(inputs=tuple(locations), wanted=tuple(wanted))
+        if follows:
+            first = Parameter(locations[0]), Region(Root("parameter", locations[0]))
+            summary.result_origins, summary.result_into = first, ((RESULT, 0, True),)
+            summary.writes = (Written(Region(RESULT), first[1:]),)
+        return summary
+
+    def bottom_up(self) -> list[int]:
+        """Callees before their callers, as far as recursion allows."""
+        order: list[int] = []
+        unseen = set(self.functions)
+        for root in self.functions:
+            stack = [(root, iter(sorted(self.needs[root])))] if root in unseen else []
+            unseen.discard(root)
+            while stack:
+                callee = next((callee for callee in stack[-1][1] if callee in unseen), None)
+                if callee is None:
+                    self.recursive.update(self.needs[stack[-1][0]] & {function for function, _ in stack})
+                    order.append(stack.pop()[0])
+                else:
+                    unseen.remove(callee)
+                    stack.append((callee, iter(sorted(self.needs[callee]))))
+        return order
