@@ -109,7 +109,7 @@ class Workspace(ABC):
             update.apply(self.facts, engine.snapshot(spans), spans, options)
             self._revision = revision
 
-    def _keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
+    def keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
         """Store what was read from the program, unless it has changed since."""
         with self._updating:
             if revision is not None and engine.revision() == revision == self._revision:
@@ -125,7 +125,7 @@ class Workspace(ABC):
         with self.engine(task) as engine:
             revision = self._revision
             found = engine.function_details(function, task)
-            self._keep(engine, revision, lambda: details.store(self.facts, [found]))
+            self.keep(engine, revision, lambda: details.store(self.facts, [found]))
             return found
 
     def need_all_details(self, task: Task) -> list[str]:
@@ -186,7 +186,7 @@ class Workspace(ABC):
                     if engine.revision() != revision:
                         return  # the caller sees what is still pending
                     if batch := [found for future in futures if (found := future.result()) is not None]:
-                        self._keep(engine, revision, partial(write, self.facts, batch))
+                        self.keep(engine, revision, partial(write, self.facts, batch))
                     done += len(futures)
                     task.progress(activity, done, len(functions))
             finally:

@@ -88,7 +88,7 @@ class Flow:
                 revision = engine.revision()
                 listing = engine.part(RawPcode).listing(function)
                 # In the window the program may be ahead of the facts that the key comes from.
-                self.workspace._keep(engine, revision, lambda: self._cache.put("listing", function, key, listing))
+                self.workspace.keep(engine, revision, lambda: self._cache.put("listing", function, key, listing))
         return listing
 
     @cached_property
