@@ -71,7 +71,10 @@ def test_the_vocabulary_on_an_imported_build(relay):
     dossier = relay("explain", "0xffffffff81000210")
     assert dossier["entity"]["address"] == ROUTE
     assert sorted(claim["standing"] for claim in dossier["claims"]) == ["contradiction", "contradiction", "rejected"]
-    assert "who marked it verified" in dossier["claims"][-1]["origin"] and dossier["claims"][-1]["status"] == "draft"
+    assert (
+        "marked verified by somebody else" in dossier["claims"][-1]["origin"]
+        and dossier["claims"][-1]["status"] == "draft"
+    )
     assert (names(dossier["callers"]), dossier["runtime"][0]["capture_id"]) == (["receive"], "one-frame")
     (contradiction,) = relay("contradictions")
     assert sorted(contradiction["values"]) == [8, 16]

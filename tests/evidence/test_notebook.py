@@ -42,6 +42,8 @@ def test_a_model_drafts_and_only_the_analyst_judges(vault):
         for attempt in ({"action": "update", "text": "Something else."}, {"action": "remove"}):
             with pytest.raises(InputError, match="cannot change it"):
                 as_model(vault, id=number, **attempt)
+            with pytest.raises(InputError, match="cannot change it"):
+                vault.tool("manage_notebook", id=number, **attempt)
     assert as_model(vault, action="add", text="the password is hashed first.")["status"] == "rejected"
 
     context = notebook_context(vault.workspace, "How are passwords handled?", None, 500)

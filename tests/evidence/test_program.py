@@ -1,8 +1,12 @@
 import json
 import shutil
 
+import pytest
+from dragoman.errors import InputError
 from dragoman.evidence.carry import carry, plan_carry
 from dragoman.evidence.context import notebook_context
+from dragoman.evidence.export import export_build
+from dragoman.evidence.ingest import merge
 from dragoman.evidence.notebook import Notebook
 from dragoman.evidence.store import StoreFile
 
@@ -106,3 +110,19 @@ def test_findings_are_carried_to_a_new_build(vault, open_program):
     )
     assert "stale" not in same and "has changed" in changed["stale"] and changed["status"] == "draft"
     assert f"at {lost} in the old build" in gone["text"] and gone["evidence"] == []
+
+
+def test_an_archive_adds_what_is_missing_and_replaces_nothing(vault, relay_file, tmp_path, monkeypatch):
+    def merged(file):
+        with file.open("rb") as stream:
+            return merge(vault.workspace, stream, 0, vault.task)
+
+    notebook, file = Notebook(vault.workspace), tmp_path / "archive.jsonl"
+    number = notebook.judge(notebook.add(text="It uses [import:strcmp].").id, "verified").id
+    export_build(notebook.scope, file, True, vault.task, stored_only=True)
+    notebook.update(number, text="Reworded.")
+    assert merged(file) == {} and notebook.get(number).text == "Reworded."
+    monkeypatch.setenv("DRAGOMAN_HOME", str(tmp_path / "elsewhere"))
+    assert (merged(file), merged(file)) == ({"claims": 1, "evidence": 1}, {})
+    with pytest.raises(InputError, match="another build"):
+        merged(relay_file)

@@ -16,6 +16,8 @@ STATUSES = ("draft", "verified", "rejected")
 PROGRESS = ("open", "active", "blocked", "done", "dropped")
 HAS_PROGRESS = ("goal", "task", "gap")
 ANALYST = "analyst"
+# The sources of entries that were not written on this machine.
+FROM_OTHERS = {"import": "imported from", "program": "published in the program by", "archive": "restored, from"}
 
 SUBJECT = "coalesce(place, subject)"  # as the index has it
 STANDING = "status != 'rejected'"
@@ -201,10 +203,9 @@ class Entries:
 
     def origin(self, entry: Entry) -> str:
         """Who says so."""
-        if entry.source in ("import", "program"):
-            how = "imported from" if entry.source == "import" else "published in the program by"
+        if how := FROM_OTHERS.get(entry.source):
             is_marked = entry.asserted not in ("", "proposed")
-            return f"{how} {entry.author}" + (f", who marked it {entry.asserted}" if is_marked else "")
+            return f"{how} {entry.author}" + (f", marked {entry.asserted} by somebody else" if is_marked else "")
         chat = f" in chat {entry.chat}" if entry.chat and entry.program == self.scope.file_id else ""
         return f"by {entry.author}{chat}" + (", carried from another build" if entry.source == "carry" else "")
 

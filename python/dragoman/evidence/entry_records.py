@@ -10,10 +10,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dragoman.errors import InputError
-from dragoman.evidence.entries import ANALYST, Entries, Entry, canonical
+from dragoman.evidence.entries import ANALYST, FROM_OTHERS, Entries, Entry, canonical
 from dragoman.evidence.frames import KEY_PREFIXES, Frame, place_in
 from dragoman.evidence.places import Cited
 from dragoman.evidence.records import GOAL_STATES, TASK_STATES, Record, stable_id
+from dragoman.evidence.redaction import redacted
 from dragoman.text import one_line, visible
 
 # For each type of record: the kind of entry, the field with its id, and the field with its text.
@@ -163,7 +164,7 @@ def to_records(entries: Entries, chosen: list[Entry], frame: Frame, analyst: str
 def _record(entry: Entry, frame: Frame, build_id: str) -> Record:
     _, id_field, text_field = ENTRY_RECORDS[_RECORD_TYPES[entry.kind]]
     text = frame.text_outward(entry.text)
-    record = json.loads(entry.details) | {
+    record = redacted(json.loads(entry.details), secrets=False) | {
         id_field: entry.uid,
         "created_utc": entry.created,
         "updated_utc": entry.updated,
@@ -183,7 +184,7 @@ def _record(entry: Entry, frame: Frame, build_id: str) -> Record:
         # Each text gets a predicate of its own, or two remarks on one function would contradict each other.
         record["predicate"] = entry.predicate or f"finding:{entry.uid[-12:]}"
         record["object"] = json.loads(entry.value) if entry.value else text
-        is_theirs = entry.source in ("import", "program") and not entry.locked
+        is_theirs = entry.source in FROM_OTHERS and not entry.locked
         record["status"] = (entry.asserted or "proposed") if is_theirs else _CLAIM_STATES[entry.status]
         record |= {} if entry.confidence is None else {"confidence": entry.confidence}
     return record

@@ -46,14 +46,17 @@ def export_evidence(call: "Call", output: Path, with_code: bool) -> dict[str, An
     return export_build(open_scope(call.workspace), output, with_code, call.task) | ({"notes": notes} if notes else {})
 
 
-def export_build(scope: Scope, output: Path, with_code: bool, task: Task) -> dict[str, Any]:
+def export_build(
+    scope: Scope, output: Path, with_code: bool, task: Task, *, stored_only: bool = False
+) -> dict[str, Any]:
+    """With `stored_only`, the entities and edges of a Ghidra program are left out."""
     counts: Counter[str] = Counter()
     with (
         replacing(writable(output, scope)) as staged,
         staged.open("w", encoding="utf-8", newline="\n") as stream,
         scope.store.transaction(write=False),
     ):
-        for record in _Export(scope, with_code).everything():
+        for record in _Export(scope, with_code, stored_only).everything():
             task.check()
             counts[record["record"]] += 1
             stream.write(json.dumps(record, separators=(",", ":")) + "\n")
@@ -84,10 +87,10 @@ def notebook_records(entries: Entries, chosen: list[Entry], analyst: str) -> Ite
 
 
 class _Export:
-    def __init__(self, scope: Scope, with_code: bool) -> None:
+    def __init__(self, scope: Scope, with_code: bool, stored_only: bool = False) -> None:
         self._scope, self._store, self._with_code = scope, scope.store, with_code
         self.frame = Frame(scope.build, scope.frame.image_base)  # the format has plain addresses only
-        self._program = ProgramNodes(scope.program) if scope.program else None
+        self._program = ProgramNodes(scope.program) if scope.program and not stored_only else None
 
     def stamped(self, records: Typed) -> Iterator[Record]:
         build_id = self._scope.name

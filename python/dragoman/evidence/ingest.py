@@ -21,6 +21,7 @@ from dragoman.evidence.store import Build, EvidenceStore, open_store
 from dragoman.store.base import now
 from dragoman.task import Task
 from dragoman.text import one_line
+from dragoman.workspace.base import Workspace
 
 _BATCH_BYTES = 2 << 20
 _LINES_BETWEEN_CHECKS = 64
@@ -48,15 +49,27 @@ def ingest_file(path: Path, task: Task) -> dict[str, Any]:
     return {"file": str(path), "sha256": digest, "accepted": total, "builds": builds, "records": dict(ingest.counts)}
 
 
+def merge(workspace: Workspace, stream: IO[bytes], size: int, task: Task) -> dict[str, int]:
+    """Adds what an archive has and the program's build lacks. Returns how many of each kind were new."""
+    from dragoman.evidence.knowledge import status
+
+    scope = Scope.of(workspace)
+    scope.register()
+    with scope.store.transaction():
+        before = status([scope])
+        Ingest(scope.store, "an archive", task, "archive", scope).read(stream, "The archive's evidence", size)
+        return {name: count - before[name] for name, count in status([scope]).items() if count != before[name]}
+
+
 def _json(record: Record) -> str | None:
     return to_json(record).decode() if record else None
 
 
 @cache
-def _insertion(table: str, columns: int) -> str:
+def _insertion(table: str, columns: int, replaces: bool) -> str:
     values = f"VALUES ({','.join('?' * columns)})"
-    if table != "entities":
-        return f"INSERT OR REPLACE INTO {table} {values}"
+    if table != "entities" or not replaces:
+        return f"INSERT OR {'REPLACE' if replaces else 'IGNORE'} INTO {table} {values}"
     merged = ", ".join(f"{name} = coalesce(excluded.{name}, {name})" for name in _MERGED)
     return f"INSERT INTO entities {values} ON CONFLICT DO UPDATE SET kind = excluded.kind, {merged}"
 
@@ -64,11 +77,17 @@ def _insertion(table: str, columns: int) -> str:
 class Ingest:
     """Used inside a transaction. Rows wait in small batches, so memory does not grow with the file."""
 
-    def __init__(self, store: EvidenceStore, author: str, task: Task, program: Scope | None = None) -> None:
-        """With `program`, these are the entries that were published in it, and they reach no other build."""
+    def __init__(
+        self, store: EvidenceStore, author: str, task: Task, source: str = "import", into: Scope | None = None
+    ) -> None:
+        """What a program or an archive holds goes `into` that program's build and no other.
+
+        A program holds only entries and their evidence. An archive replaces nothing.
+        """
         self.counts: Counter[str] = Counter()
         self.builds: dict[str, tuple[Build, Frame]] = {}
-        self._store, self._author, self._task, self._program = store, author, task, program
+        self._store, self._author, self._task, self._into = store, author, task, into
+        self._source, self._replaces = source, source != "archive"
         self._captures: dict[tuple[int, str], int] = {}
         self._rows: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._now = now()
@@ -90,7 +109,7 @@ class Ingest:
                 build, frame = self.builds.get(self._build_id) or self._stored_build()
                 if record_type in entry_records.ENTRY_RECORDS:
                     self._entry(record_type, record, build.id, frame)
-                elif self._program is None or record_type == "evidence":
+                elif self._source != "program" or record_type == "evidence":
                     write = writers.get(record_type) or writers.setdefault(
                         record_type, getattr(self, f"_{record_type}")
                     )
@@ -115,7 +134,7 @@ class Ingest:
 
     def _flush(self) -> None:
         for table, rows in self._rows.items():
-            self._store.connection.executemany(_insertion(table, len(rows[0])), rows)
+            self._store.connection.executemany(_insertion(table, len(rows[0]), self._replaces), rows)
         self._rows.clear()
 
     def _finish(self, build: Build, frame: Frame) -> None:
@@ -140,8 +159,10 @@ class Ingest:
 
     def _build(self, record: Record) -> None:
         base = signed(record.pop("image_base")) if "image_base" in record else None
-        if self._program and self._program.build:
-            self.builds[self._build_id] = self._program.build, Frame(self._program.build, base)
+        if self._into and self._into.build:
+            if record.get("sha256") != self._into.sha256:
+                raise InputError(f"These records are about another build than {one_line(self._into.label, 80)}.")
+            self.builds[self._build_id] = self._into.build, Frame(self._into.build, base)
             return
         label = one_line(record.pop("label"), 200)
         build = self._store.ensure_build(self._build_id, record.pop("sha256", None), label, base)
@@ -156,7 +177,7 @@ class Ingest:
         self.builds[self._build_id] = build, Frame(build, base)
 
     def _stored_build(self) -> tuple[Build, Frame]:
-        build = None if self._program else self._store.find_build(self._build_id)
+        build = None if self._into else self._store.find_build(self._build_id)
         if build is None:
             raise InputError(f"The build {one_line(self._build_id, 80)!r} is not known. Put its build record first.")
         return self.builds.setdefault(self._build_id, (build, Frame(build)))
@@ -210,11 +231,10 @@ class Ingest:
         self._rows["usage"].append((build, record.get("usage_id") or stable_id("usage", *parts), _json(record)))
 
     def _capture(self, record: Record, build: int, frame: Frame) -> None:
-        name = record.pop("capture_id")
-        self._captures[build, name] = self._store.value(
+        self._store.execute(
             """INSERT INTO captures (build, capture_id, scenario, details) VALUES (?, ?, ?, ?)
-               ON CONFLICT DO UPDATE SET scenario = excluded.scenario, details = excluded.details RETURNING id""",
-            (build, name, record.pop("scenario"), _json(redacted(record))),
+               ON CONFLICT DO UPDATE SET scenario = excluded.scenario, details = excluded.details WHERE ?""",
+            (build, record.pop("capture_id"), record.pop("scenario"), _json(redacted(record)), self._replaces),
         )
 
     def _capture_of(self, record: Record, build: int) -> int:
@@ -264,11 +284,11 @@ class Ingest:
             "build": build,
             "parent": self._parent(build, parent, required=bool(parent) and not is_ours),
             "author": "another analyst" if author.lower() == ANALYST else author,
-            "source": "program" if self._program else "import",
+            "source": self._source,
             "created": columns["created"] or self._now,
             "updated": columns["updated"] or columns["created"] or self._now,
         }
-        number = self._store.value(_entry_upsert(tuple(columns)), tuple(columns.values()))
+        number = self._store.value(_entry_upsert(tuple(columns)), (*columns.values(), self._replaces))
         if number and is_ours:
             self._store.execute("DELETE FROM citations WHERE entry = ?", (number,))
             self._store.insert("citations", [(number, how, it.place, it.kind, it.fingerprint) for how, it in cited])
@@ -284,4 +304,5 @@ class Ingest:
 def _entry_upsert(columns: tuple[str, ...]) -> str:
     changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name != "created")
     return f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
-               ON CONFLICT DO UPDATE SET {changes} WHERE source IN ('import', 'program') AND NOT locked RETURNING id"""
+               ON CONFLICT DO UPDATE SET {changes} WHERE ? AND source NOT IN ('here', 'carry') AND NOT locked
+               RETURNING id"""

@@ -145,6 +145,12 @@ def attempts(asked: Asked, target: str = "") -> Iterator[Row]:
     return map(asked.entries.row, _of_kind(asked, "attempt", target))
 
 
+@operation("goals", "each", "investigations")
+def goals(asked: Asked) -> Iterator[Row]:
+    """Goals and imported investigations, and their tasks."""
+    return map(asked.entries.row, asked.entries.select("kind IN ('goal', 'task')", order="id", limit=asked.most))
+
+
 @operation("contradictions", "each")
 def contradictions(asked: Asked) -> Iterator[Row]:
     """Claims that give one subject and predicate different values. A rejected or retracted claim does not count."""

@@ -8,7 +8,17 @@ from typing import Any, TypedDict, Unpack
 
 from dragoman.citations import BRACKET, Citation, find_citations, in_bracket
 from dragoman.errors import InputError
-from dragoman.evidence.entries import ANALYST, HAS_PROGRESS, PROGRESS, STATUSES, SUBJECT, Entries, Entry, canonical
+from dragoman.evidence.entries import (
+    ANALYST,
+    FROM_OTHERS,
+    HAS_PROGRESS,
+    PROGRESS,
+    STATUSES,
+    SUBJECT,
+    Entries,
+    Entry,
+    canonical,
+)
 from dragoman.evidence.places import Cited, ProgramFrame
 from dragoman.evidence.publish import open_scope
 from dragoman.store.base import now
@@ -118,7 +128,7 @@ class Notebook(Entries):
 
     def _changeable(self, number: int) -> Entry:
         entry = self.get(number)
-        if self.author != ANALYST and (entry.locked or entry.source not in ("here", "carry")):
+        if self.author != ANALYST and (entry.locked or entry.source in FROM_OTHERS):
             whose = "the analyst has written or judged" if entry.locked else "somebody else wrote"
             raise InputError(f"Entry {number} is one that {whose}, so you cannot change it. Add your own beside it.")
         return entry

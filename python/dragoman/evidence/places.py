@@ -1,6 +1,7 @@
 """Places in a Ghidra program: finding them, naming them, and noticing when what is there changes."""
 
 import hashlib
+from contextlib import suppress
 from typing import NamedTuple
 
 from dragoman.addresses import signed, unsigned
@@ -70,6 +71,15 @@ class ProgramFrame(Frame):
             return f'"{one_line(item.text, 40)}"'
         return self.facts.name_at(address) or (f"{owner.qualified}{address - owner.address:+#x}" if owner else "")
 
+    def as_typed(self, place: str) -> str:
+        """Its name if that alone finds it again, and otherwise its address."""
+        address = self.address(place)
+        name = "" if address is None else self.facts.name_at(address)
+        with suppress(InputError):
+            if name and resolve(self.facts, name) == address:
+                return name
+        return self.shown(place)
+
     def cite(self, typed: str, kind: str = "") -> Cited:
         return self.cite_address(resolve(self.facts, typed), kind)
 
@@ -97,7 +107,7 @@ class ProgramFrame(Frame):
         address = self.address(cited.place)
         if address is None or cited.kind == "import":
             return address is None
-        length = cited.fingerprint.partition(":")[0]
+        length = cited.fingerprint.partition(":")[0][:8]
         return cited.fingerprint != self.facts.cached(
             f"fingerprint {address} {length}",
             ("structure",),

@@ -34,7 +34,7 @@ def _read_back(scope: Scope, records: bytes, stamp: str) -> None:
     from dragoman.evidence.ingest import Ingest
 
     scope.register()
-    store, ingest = scope.store, Ingest(scope.store, "somebody", Task(), scope)
+    store, ingest = scope.store, Ingest(scope.store, "somebody", Task(), "program", scope)
     try:
         with store.transaction():
             ingest.read(io.BytesIO(records), "The notebook that is published in this program", len(records))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -34,6 +35,7 @@ _MAY_HOLD_SECRET = re.compile(r"[:=-]|earer |eyJ|gh[po]_|github_|AKIA")
 
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
+    name = unicodedata.normalize("NFKC", name)
     joined = re.sub("[^a-z]", "", name.lower().replace("0", "o"))
     words = [word.lower() for word in _WORDS.findall(name)]
     return bool(_SECRET_PARTS.search(joined)) or not _SECRET_WORDS.isdisjoint(words)

@@ -42,10 +42,6 @@ class EvidenceStore(StoreFile):
         connection.execute("PRAGMA journal_size_limit = 16777216")  # or the log stays as large as the largest ingest
         connection.create_function("folded", 1, lambda text: text and text.casefold(), deterministic=True)
 
-    def outside_writes(self) -> int:
-        """Differs after another thread or process has written."""
-        return self.value("PRAGMA data_version")
-
     def builds(self, where: str = "1", *parameters: object) -> list[Build]:
         return [Build(*row) for row in self.rows(f"SELECT * FROM builds WHERE {where} ORDER BY id", parameters)]
 

@@ -112,7 +112,8 @@ def seal(
         raise InputError(f"The folder {pack.parent} does not exist. Make it, or choose another --output.")
     sealer, store = _Sealer(folder, program, keep_raw, task), store and described.import_
     if pack.exists():
-        if not is_pack(pack) or _verify(pack)["capture_id"] != sealer.capture_id:
+        earlier = _verify(pack) if is_pack(pack) else {}
+        if (earlier.get("capture_id"), earlier.get("holds_raw_material")) != (sealer.capture_id, keep_raw):
             raise InputError(f"{pack} exists, and is never overwritten. Move it away, or choose another --output.")
         return import_pack(pack, task) if store else verified(pack)
     with replacing(pack) as staged:

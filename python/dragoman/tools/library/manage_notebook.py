@@ -53,7 +53,8 @@ def manage_notebook(call: Call, given: ManageNotebook) -> Result:
     """Notes that outlast chats; cite evidence in text. gap: unknown; attempt: failed try. Claims: subject, predicate,
     value.
     """
-    notebook = Notebook(call.workspace, call.author, call.chat)
+    # A script or a shell that the analyst started may still speak for a model, so this never has the analyst's rights.
+    notebook = Notebook(call.workspace, "tool" if call.author == ANALYST else call.author, call.chat)
     if given.action == "search":
         return _search(notebook, given)
     if given.action != "add" and not given.id:
@@ -89,6 +90,6 @@ def _notes(notebook: Notebook, entry: Entry) -> list[str]:
     if entry.status == "rejected":
         return ["This was in the notebook already, and it was rejected. It is not a fact."]
     notes = [f"It contradicts #{rival.id}: {notebook.statement(rival)}" for rival in notebook.rivals(entry, 3)]
-    if entry.kind == "finding" and notebook.author != ANALYST and not notebook.citations(entry):
+    if entry.kind == "finding" and not notebook.citations(entry):
         notes.append("It cites nothing. Update it with evidence, such as [function:0x401120].")
     return notes

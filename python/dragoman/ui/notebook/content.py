@@ -80,7 +80,7 @@ class Reader:
         value = json.loads(entry.value) if entry.value else ""
         typed = {
             "text": notebook.program.text_outward(entry.text),
-            "subject": notebook.program.shown(entry.place) if entry.place else entry.subject,
+            "subject": notebook.program.as_typed(entry.place) if entry.place else entry.subject,
             "predicate": entry.predicate,
             "value": value if isinstance(value, str) else entry.value or "",
         }
@@ -95,7 +95,7 @@ class Reader:
         notebook = self._notebook
         is_tree = not text.strip() and shown in ("All entries", "Goals")
         if is_tree:
-            on_its_own = "parent IS NULL OR NOT EXISTS (SELECT 1 FROM entries AS p WHERE p.id = entries.parent AND NOT p.deleted)"
+            on_its_own = "NOT EXISTS (SELECT 1 FROM entries AS p WHERE p.id = entries.parent AND NOT p.deleted)"
             found = notebook.select(f"? IN ('', kind) AND ({on_its_own})", FILTERS[shown][0], limit=self._most + 1)
         else:
             found = notebook.search(text, *FILTERS[shown], limit=self._most + 1)
@@ -142,7 +142,8 @@ class Reader:
         shown = facts.addresses.format(subject.address)
         found = knowledge.explain(Asked(notebook.scope, self._task, max(self._most, 200)), shown)
         entity = found["entity"]
-        title = f"### {markdown_text(one_line(entity['name'], 80))}\n{markdown_text(entity.get('signature', ''))}"
+        declared = "" if entity.get("signature", "").startswith("undefined ") else entity.get("signature", "")
+        title = f"### {markdown_text(one_line(entity['name'], 80))}\n{markdown_text(one_line(declared, 400))}"
         items: list[Item] = [self._text(title)]
 
         def section(heading: str, parts: list[Any]) -> None:
@@ -162,7 +163,7 @@ class Reader:
         hits = [f"{row['scenario']}: {counted(row['events'], 'event')}" for row in found["runtime"]]
         section("Reached in captures", bullets(hits))
         section("Tried and failed", cards(found["attempts"]))
-        lacking = [self._text(f"It lacks {', '.join(found['missing'])}.")] if found["missing"] else []
+        lacking = [self._text(f"Still missing: {'; '.join(found['missing'])}.")] if found["missing"] else []
         section("Unknown", [*cards(found["gaps"]), *lacking])
         for name, heading in (
             ("callers", "Called by"),

@@ -33,7 +33,7 @@ class Editor:
     ) -> None:
         self._view, self._save = view, save
         self._text = w.named(w.text_area(_HINTS[kind], typed.get("text", ""), rows=6), "Entry text")
-        hints = {"subject": "Subject: a name, an address or a topic"}
+        hints = {"subject": "A name, an address or a topic"}
         hints |= {"predicate": "Property", "value": "Value"} if kind == "finding" else {}
         self._fields = {name: w.text_field(hint) for name, hint in hints.items()}
         for name, field in self._fields.items():
@@ -41,7 +41,7 @@ class Editor:
             field.setColumns(14)
         advice = w.paragraph("Cite evidence like [function:main].", "small", "muted")
         parts = [
-            self._fields["subject"],
+            w.row(w.label("About"), self._fields["subject"], stretch=self._fields["subject"]),
             w.scrolling(self._text, outlined=True),
             w.row(advice, w.button("Cite the Cursor", self._cite_cursor, "link"), stretch=advice),
         ]

@@ -47,7 +47,7 @@ class CapturesView(View):
         self._marks: Any = None
         self._choice = w.named(w.choice([], self._chosen), "Capture")
         self._other = w.named(w.choice([], self._chosen), "Compare with")
-        self._highlight = w.checkbox("Highlight what it reached", on_change=self._paint)
+        self._highlight = w.checkbox("Highlight the functions it reached", on_change=self._paint)
         self._prose = Prose(self.window.go_to)
         self._jump = w.button("Go to Divergence", self.go_to_divergence, "primary")
         self._verdict = w.named(
@@ -98,6 +98,9 @@ class CapturesView(View):
         self._verdict.setVisible(bool(page.comparison))
         self._jump.setVisible(page.parting is not None)
         self._table.show(page.events, empty="It has no events." if ids else _EMPTY)
+        if self._table.table is not None:
+            digits = self._table.table.getFontMetrics(theme.font()).stringWidth(f"{page.events.rows[-1]['id']:03}")
+            self._table.table.getColumnModel().getColumn(0).setMaxWidth(digits + 24)
         if page.note != old.note:
             self.status.show(page.note)
         if page.spans != old.spans:

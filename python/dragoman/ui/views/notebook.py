@@ -127,8 +127,8 @@ class NotebookView(View):
             cited = program.cite(address)
             owner = program.facts.function_containing(program.address(cited.place) or 0)
             if owner and cited.kind == "address":
-                return program.facts.addresses.format(owner.address), f"At [address:{address}] "
-            return address, ""
+                return program.as_typed(program.place(owner.address)), f"At [address:{address}] "
+            return program.as_typed(cited.place), ""
 
         self.run(describe, lambda found: self.add("finding", found[0], text=found[1]))
 

@@ -20,7 +20,8 @@ CREATE TABLE imports (
 
 -- The notebook. A finding is a claim, and imported claims, gaps, investigations and failed attempts are entries too.
 -- `status` is the analyst's verdict, and `asserted` is the status that somebody else gave an imported entry.
--- `source` is here, import, program or carry. `locked` is set once the analyst has written, edited or judged it.
+-- `source` is here, carry, import, program or archive.
+-- `locked` is set once the analyst has written, edited or judged it.
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, build INTEGER NOT NULL, kind TEXT NOT NULL, uid TEXT NOT NULL,
     parent INTEGER, text TEXT NOT NULL DEFAULT '', subject TEXT NOT NULL DEFAULT '', place TEXT,
