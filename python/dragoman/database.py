@@ -39,6 +39,8 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
+        if connection := getattr(self._local, "connection", None):
+            connection.close()  # it refers to itself, so dropping it would leave the file locked
         self._local = threading.local()
 
     def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:

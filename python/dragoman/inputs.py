@@ -66,7 +66,8 @@ def validated(model: type[InputT], values: Any, advice: str = "") -> InputT:
 def _explain(model: type[Input], problem: Any) -> str:
     name = one_line(".".join(map(str, problem["loc"])), 60)
     if problem["type"] == "extra_forbidden":
-        return f"There is no argument `{name}`.{did_you_mean(name, model.model_fields) or ' Use: ' + ', '.join(model.model_fields) + '.'}"
+        hint = did_you_mean(name, model.model_fields) or f" Use: {', '.join(model.model_fields) or 'none'}."
+        return f"There is no argument `{name}`.{hint}"
     if problem["type"] == "missing":
         return f"`{name}` is required."
     message = problem["msg"].removeprefix("Value error, ")

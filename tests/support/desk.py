@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+from docking.widgets.fieldpanel import FieldPanel
+from docking.widgets.fieldpanel.support import FieldSelection
 from dragoman.task import Task
 from dragoman.tools import registry
 from dragoman.tools.call import Call
@@ -18,6 +20,7 @@ from java.awt import Window as AwtWindow
 from java.awt.datatransfer import DataFlavor
 from java.awt.event import InputEvent, KeyEvent
 from java.io import File
+from java.math import BigInteger
 from javax.imageio import ImageIO
 from javax.swing import AbstractButton, JLabel, JList, JTable, KeyStroke, SwingUtilities
 from javax.swing.text import JTextComponent
@@ -292,6 +295,26 @@ class Desk:
         self.type(question, into="Question")
         self.press("ENTER")
 
+    def field_panel(self, provider):
+        whole = self.tool.getComponentProvider(provider).getComponent()
+        return self.wait(lambda: [part for part in inside(whole) if isinstance(part, FieldPanel)])[0]
+
+    def right_click_in(self, provider, item):
+        """At the cursor of the Listing or the Decompiler, choose from Dragoman's menu."""
+        panel = self.field_panel(provider)
+        self.click_at(panel, panel.getCursorBounds, right=True)
+        self.click("Dragoman")
+        self.click(item)
+
+    def select_in_decompiler(self, text):
+        """The line that holds the text."""
+        panel = self.field_panel("Decompiler")
+        lines = self.tool.getComponentProvider("Decompiler").getDecompilerPanel().getLines
+        (line,) = self.wait(lambda: [at for at, line in enumerate(lines()) if text in str(line)])
+        selection = FieldSelection()
+        selection.addRange(line, line + 1)
+        self.swing(lambda: (panel.setCursorPosition(BigInteger.valueOf(line), 0, 0, 4), panel.setSelection(selection)))
+
     def wait_for_answer(self):
         self.wait(lambda: not self.window.program.answers)
 
@@ -301,7 +324,7 @@ class Desk:
 
 def _at(holder, position):
     caret = holder.modelToView2D(position).getBounds()
-    return Rectangle(caret.x, caret.y, 4, caret.height)
+    return Rectangle(int(caret.x), int(caret.y), 4, int(caret.height))
 
 
 def _is_dialog(window):

@@ -7,7 +7,7 @@ from dragoman.engine.records import Span
 from dragoman.errors import InputError
 from dragoman.facts.file import Facts
 from dragoman.facts.targets import resolve
-from dragoman.text import one_line
+from dragoman.text import counted, one_line
 from dragoman.workspace.base import Workspace
 
 _MOST_SPANS = 4
@@ -68,7 +68,7 @@ def describe_mentions(workspace: Workspace, question: str) -> list[str]:
 def _mentioned(workspace: Workspace, kind: str | None, name: str) -> str:
     if kind == "index":
         index = workspace.store.indexes.get(name)
-        return f"an index of {index.size} rows; manage_binary_index shows them."
+        return f"an index of {counted(index.size, 'row')}; manage_binary_index shows them."
     if kind == "notebook":
         return "a notebook entry."
     return describe_address(workspace.facts, resolve(workspace.facts, name))

@@ -9,7 +9,7 @@ from dragoman.citations import BRACKET, in_bracket
 from dragoman.edits import log
 from dragoman.errors import InputError
 from dragoman.store.chats import StoredMessage
-from dragoman.text import as_markdown, fenced, one_line, visible
+from dragoman.text import as_markdown, counted, fenced, one_line, visible
 from dragoman.workspace.base import Workspace
 
 STATUS_WORDS = {
@@ -34,7 +34,10 @@ def call_summary(name: str, arguments: str) -> str:
     """A call's arguments in a few words."""
     try:
         given = json.loads(arguments)
-        values = [f"{len(value)} {key}" if isinstance(value, list) else str(value) for key, value in given.items()]
+        values = [
+            counted(len(value), key.removesuffix("s"), key) if isinstance(value, list) else str(value)
+            for key, value in given.items()
+        ]
     except (ValueError, AttributeError):
         values = [arguments]
     return one_line(f"{name} {' '.join(values)}".strip(), 200)

@@ -101,11 +101,13 @@ def on_program(command: Callable[..., Any]) -> Callable[..., Any]:
     def run(location: "ProgramLocation", as_json: bool, **values: Any) -> None:
         from dragoman.server.window import open_workspace
         from dragoman.tools.call import Call
+        from dragoman.workspace.healing import healing
 
         with reporting() as task:
             workspace = open_workspace(location, task)
             try:
-                result = command(Call(workspace, task), **values, **({"as_json": as_json} if wants_json else {}))
+                values |= {"as_json": as_json} if wants_json else {}
+                result = healing(workspace, task, lambda: command(Call(workspace, task), **values))
             finally:
                 clear_progress()
                 workspace.close()

@@ -24,7 +24,7 @@ class StoreFile(Database):
             self._migrate(sorted((migrations / kind).glob("*.sql")))
         except sqlite3.DatabaseError as error:
             raise DragomanError(
-                f"{self.path} did not open: {error}. It has not been changed. Restore it from a backup, or move it aside."
+                f"{self.path} did not open: {error}. It is unchanged. Restore it from a backup, or move it aside."
             ) from error
 
     @staticmethod

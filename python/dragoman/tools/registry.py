@@ -14,6 +14,7 @@ from dragoman.errors import InputError
 from dragoman.inputs import Input, validated
 from dragoman.text import did_you_mean, one_line
 from dragoman.tools.call import Call
+from dragoman.workspace.healing import healing
 
 Result = dict[str, Any]
 
@@ -43,7 +44,7 @@ class Tool:
             return elsewhere(call, self.name, arguments)  # the program is open in another process's window
         given = validated(self.input, arguments)
         call.workspace.refresh(call.task)
-        result = self.function(call, given)
+        result = healing(call.workspace, call.task, lambda: self.function(call, given))
         if notes := list(dict.fromkeys([*call.workspace.notes(), *result.pop("notes", ())])):
             result["notes"] = notes
         return result
@@ -73,9 +74,8 @@ def find(name: str) -> Tool:
     """Imports that tool alone, which keeps a single command quick."""
     wanted = name.strip().lower().replace("-", "_")
     if wanted not in names():
-        raise InputError(
-            f"There is no tool {one_line(name, 60)!r}.{did_you_mean(wanted, names())} The tools are {', '.join(names())}."
-        )
+        hint = f"{did_you_mean(wanted, names())} The tools are {', '.join(names())}."
+        raise InputError(f"There is no tool {one_line(name, 60)!r}.{hint}")
     return getattr(importlib.import_module(f"dragoman.tools.library.{wanted}"), wanted)
 
 

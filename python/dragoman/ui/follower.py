@@ -12,6 +12,7 @@ from dragoman.search import meaning
 from dragoman.settings import load_settings
 from dragoman.task import Task
 from dragoman.ui.swing import explain
+from dragoman.workspace.healing import healing
 from dragoman.workspace.live import LiveWorkspace
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Follower:
         while not self.task.cancelled:
             self._wake.clear()
             try:
-                rest = 0 if self._step(workspace) else _POLL_SECONDS
+                rest = 0 if healing(workspace, self.task, lambda: self._step(workspace)) else _POLL_SECONDS
             except Exception as error:
                 if not self.task.cancelled:
                     self._report(explain(error))

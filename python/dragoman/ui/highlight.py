@@ -37,7 +37,7 @@ class Run(NamedTuple):
 def _lexer(name: str) -> Any:
     from pygments.lexers import get_lexer_by_name
 
-    return get_lexer_by_name(name, stripnl=False, ensurenl=False)
+    return get_lexer_by_name(name, stripnl=False)
 
 
 @cache
@@ -51,6 +51,8 @@ def runs(code: str, language: str) -> list[Run]:
     if len(code) > LONGEST_HIGHLIGHTED:
         return [Run(code, None)]
     tokens = [(_tone(kind), text) for kind, text in _lexer(name).get_tokens(code)] if name else [(None, code)]
+    if name and not code.endswith("\n"):  # the lexer needs a last line end, and has added one
+        tokens[-1] = tokens[-1][0], tokens[-1][1].removesuffix("\n")
     found: list[Run] = []
     for tone, text in tokens:
         if found and found[-1].tone == tone:

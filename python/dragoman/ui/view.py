@@ -11,6 +11,7 @@ from dragoman.ui import widgets as w
 from dragoman.ui.programs import workers
 from dragoman.ui.status import StatusLine
 from dragoman.ui.swing import Throttle, explain, later
+from dragoman.workspace.healing import healing
 
 if TYPE_CHECKING:
     from dragoman.ui.programs import OpenProgram
@@ -87,7 +88,7 @@ class View:
                 with self.program.working(task) as workspace:
                     if refresh:
                         workspace.refresh(task)
-                    result = work(Call(workspace, task))
+                    result = healing(workspace, task, lambda: work(Call(workspace, task)))
                 later(lambda: finish(lambda: done(result)))
             except Exception as raised:
                 error = Cancelled() if task.cancelled else raised

@@ -64,6 +64,9 @@ class LiveWorkspace(Workspace):
 
     def refresh(self, task: Task) -> None:
         with self._updating, self.engine(task) as engine:
+            if self._revision is not None and not self.facts.path.exists():  # discarded as damaged, or deleted
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self.facts, self._revision = Facts(self.facts.path), None
             identity = self._identify()
             if identity.file_id != self._identity.file_id:
                 self.store = self.store.fork(identity.file_id)

@@ -4,7 +4,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dragoman.edits import review
+from dragoman.edits.dependencies import with_needs
 from dragoman.edits.log import EditRow
+from dragoman.edits.preview import preview
 from dragoman.text import counted
 from dragoman.ui import dialogs, theme
 from dragoman.ui import widgets as w
@@ -39,11 +41,15 @@ def build(view: "ChatView", edits: list[EditRow]) -> Any:
 
 
 def _apply(view: "ChatView", ids: list[int]) -> None:
-    view.change(lambda call: review.apply(call.workspace, ids, call.task))
+    view.change(lambda call: review.apply(call.workspace, with_needs(call.workspace, ids), call.task))
 
 
 def _reject(view: "ChatView", ids: list[int], reason: str) -> None:
     view.change(lambda call: review.reject(call.workspace, ids, reason, call.task))
+
+
+def _reopen(view: "ChatView", ids: list[int]) -> None:
+    view.change(lambda call: review.reopen(call.workspace, ids, call.task))
 
 
 def _revert(view: "ChatView", ids: list[int]) -> None:
@@ -68,14 +74,18 @@ def _card(view: "ChatView", edit: EditRow) -> Any:
         parts.append(w.paragraph(reason, "small", "muted"))
     is_pending = edit["status"] == "pending"
     parts += [w.paragraph(f"⚠ {warning}", "small", "warning") for warning in edit["warnings"] if is_pending]
+    if is_pending and (needs := edit.get("needs")):
+        parts.append(
+            w.paragraph(f"Applying it also applies the {counted(len(needs), 'edit')} that it needs.", "small", "muted")
+        )
     if outcome := edit.get("outcome"):
         parts.append(w.paragraph(outcome, "small", _STATUS.get(edit["status"], ("", "muted"))[1]))
-    preview = w.column()
-    parts += [preview, _choices(view, edit, preview) if is_pending else _verdict(view, edit)]
+    diff = w.column()
+    parts += [diff, _choices(view, edit, diff) if is_pending else _verdict(view, edit)]
     return w.named(w.card(*parts, outline="accent" if is_pending else "border"), f"Edit {edit['id']}")
 
 
-def _choices(view: "ChatView", edit: EditRow, preview: Any) -> Any:
+def _choices(view: "ChatView", edit: EditRow, diff: Any) -> Any:
     ids, prompt = [edit["id"]], "The model is told this."
     with_reason = partial(dialogs.ask_text, view.component, "Reject With a Reason", prompt, partial(_reject, view, ids))
     more: list[w.MenuItem] = [
@@ -85,7 +95,7 @@ def _choices(view: "ChatView", edit: EditRow, preview: Any) -> Any:
     return w.row(
         w.button("Apply", partial(_apply, view, ids), "primary"),
         w.button("Reject", partial(_reject, view, ids, "")),
-        w.button("Preview", partial(_toggle_preview, view, ids, preview), "quiet", "How the code would change"),
+        w.button("Preview", partial(_toggle_preview, view, ids, diff), "quiet", "How the code would change"),
         w.menu_button("More", lambda: more, "quiet"),
     )
 
@@ -93,16 +103,18 @@ def _choices(view: "ChatView", edit: EditRow, preview: Any) -> Any:
 def _verdict(view: "ChatView", edit: EditRow) -> Any:
     words, tone = _STATUS[edit["status"]]
     said, ids = w.label(words, "bold", tone), [edit["id"]]
-    again = ("Revert", _revert) if edit["status"] == "applied" else ("Apply After All", _apply)
+    again = {"applied": ("Revert", _revert), "rejected": ("Reopen", _reopen)}.get(
+        edit["status"], ("Apply Again", _apply)
+    )
     return w.row(said, w.button(again[0], partial(again[1], view, ids), "quiet"), stretch=said)
 
 
 def _toggle_preview(view: "ChatView", ids: list[int], holder: Any) -> None:
-    from dragoman.edits.preview import preview
+    def show(diff: str) -> None:
+        shown = code_block(diff, "diff") if diff else w.label("The code would read the same.", "small", "muted")
+        holder.replaceFrom(0, w.card(shown, fill="surface", outline=None))
 
-    def show(found: Any) -> None:
-        holder.replaceFrom(0, w.card(code_block(str(found), "diff"), fill="surface", outline=None))
-
+    view.transcript.stay()
     if holder.getComponentCount():
         holder.replaceFrom(0)
     else:

@@ -7,7 +7,7 @@ from java.awt import Dimension
 from javax.swing import BorderFactory
 
 from dragoman.agent.conversation import MOST_STEPS
-from dragoman.text import one_line
+from dragoman.text import counted, one_line
 from dragoman.ui import theme
 from dragoman.ui import widgets as w
 from dragoman.ui.chat import suggest
@@ -84,7 +84,7 @@ class Composer:
 
     def show_steps(self, steps: int | None) -> None:
         self._steps.setText(
-            "Copilot ▾" if steps is None else "No limit ▾" if steps == MOST_STEPS else f"{steps} steps ▾"
+            "Copilot ▾" if steps is None else "No limit ▾" if steps == MOST_STEPS else f"{counted(steps, 'step')} ▾"
         )
 
     def _modes(self) -> list[w.MenuItem]:

@@ -25,7 +25,7 @@ class Header:
     def __init__(self, view: "ChatView") -> None:
         self._view = view
         self._page: Page | None = None
-        self._title = w.named(w.menu_button("New chat ▾", self._chats, "title", "Choose a chat"), "Chats")
+        self._title = w.named(w.menu_button("▾ New chat", self._chats, "title", "Choose a chat"), "Chats")
         self._title.setHorizontalAlignment(self._title.LEFT)
         self.search = w.text_field("Search chats", on_edit=view.search_chats)
         self.search.setVisible(False)
@@ -52,7 +52,7 @@ class Header:
 
     def show_page(self, page: Page) -> None:
         old, self._page = self._page, page
-        self._title.setText(f"{_title(page.chat)} ▾")
+        self._title.setText(f"▾ {_title(page.chat)}")
         if "changes" in self._views:
             self._views["changes"].setText(f"Changes ({page.pending:,})" if page.pending else "Changes")
         parent = page.chat and page.chat.parent

@@ -48,6 +48,7 @@ class Page:
     range: Range
     interrupted: bool  # the last answer never ended, as after a kill
     pending: int
+    outside: list[log.EditRow]  # pending, from an agent that is in no chat
     local_only: bool
     model: str
     is_remote: bool
@@ -69,8 +70,11 @@ def read_page(workspace: Workspace, chat: int | None, wanted: Range) -> Page:
         entries += _entries(workspace, message, versions.get(message.id, []), bool(work) and message is work[-1])
     interrupted = bool(work) and work[-1].role != "conclusion" and "status" not in work[-1].data
     welcome = [] if shown else blocks(briefing(workspace), facts)
-    pending = len(log.with_status(workspace, "pending"))
-    return Page(current, chats, entries, loaded, interrupted, pending, workspace.local_only, *_model(), welcome)
+    pending = log.with_status(workspace, "pending")
+    outside = log.rows(workspace, [edit for edit in pending if edit.author.startswith("mcp")])
+    return Page(
+        current, chats, entries, loaded, interrupted, len(pending), outside, workspace.local_only, *_model(), welcome
+    )
 
 
 def _model() -> tuple[str, bool]:

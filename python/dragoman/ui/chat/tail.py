@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dragoman.text import one_line
 from dragoman.tools.call import Call
 from dragoman.ui import widgets as w
-from dragoman.ui.chat import entries, welcome
+from dragoman.ui.chat import cards, entries, welcome
 from dragoman.ui.chat.answering import Answering
 from dragoman.ui.chat.page import Page
 from dragoman.ui.markdown import Block, blocks
@@ -43,7 +43,7 @@ class Tail:
         if not (answering and answering.text and answering.text.startswith(self._rendered)):
             self._rendered = ""  # the page has it now
             self._prose.show([])
-        wanted = answering or (page.interrupted, not page.entries and (page.model, page.welcome))
+        wanted = answering or (page.interrupted, page.outside, not page.entries and (page.model, page.welcome))
         if wanted != self._shown:
             self._shown = wanted
             self._holder.replaceFrom(0, *self._parts(page))
@@ -53,10 +53,14 @@ class Tail:
         if self._answering:
             self._prose, self._rendered = entries.prose(self._view), ""
             return [self._prose.component, self._activity, self._reasoning]
+        parts = []
+        if page.outside:
+            agents = ", ".join(dict.fromkeys(edit["author"] for edit in page.outside))
+            parts += [w.label(f"Proposed by {agents}", "small", "muted"), cards.build(self._view, page.outside)]
         if page.interrupted:
             said = w.paragraph("This answer was interrupted.", "small", "warning")
-            return [w.row(said, w.button("Continue", self._view.resume, "primary"), stretch=said)]
-        return [] if page.entries else welcome.first_questions(self._view, page)
+            return [w.row(said, w.button("Continue", self._view.resume, "primary"), stretch=said), *parts]
+        return parts if page.entries else parts + welcome.first_questions(self._view, page)
 
     def _update(self) -> None:
         if (answering := self._answering) is None:
