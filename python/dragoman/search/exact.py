@@ -1,6 +1,7 @@
 """Finds literal text or a regular expression in pseudo-C, strings, names and comments."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,6 +28,9 @@ _SOURCES = {
 SCOPES = tuple(_SOURCES)
 _AROUND = 70
 _MOST_USERS = 3
+# RE2's time is linear in the text, but also in the pattern, which a repeat count can make huge.
+_REGEX_SECONDS = 4
+_SLOWEST_BYTES_A_SECOND = 10_000_000
 
 
 class _Texts:
@@ -62,14 +66,22 @@ def literal(text: str) -> Matcher:
     return Matcher(select, lambda found: found.find(typed) if typed in found else _lower(found).find(lowered))
 
 
-def regex(pattern: str) -> Matcher:
+def regex(pattern: str, task: Task) -> Matcher:
     """`^` and `$` match at each line."""
     compile_pattern(encoded := pattern.encode(errors="replace"))  # so that an error quotes what was typed
     search = compile_pattern(b"(?m)" + encoded).search
-    return Matcher(
-        lambda source: [index for index, text in enumerate(source.texts) if search(text)],
-        lambda found: search(found).start(),
-    )
+
+    def select(source: _Texts) -> Iterator[int]:
+        deadline = time.monotonic() + _REGEX_SECONDS + sum(map(len, source.texts)) / _SLOWEST_BYTES_A_SECOND
+        for index, text in enumerate(source.texts):
+            if search(text):
+                yield index
+            if index % 16 == 0:
+                task.check()
+                if time.monotonic() > deadline:
+                    raise InputError("The pattern is too costly to match. Use smaller repeat counts than it has.")
+
+    return Matcher(select, lambda found: search(found).start())
 
 
 def find(facts: Facts, matcher: Matcher, scopes: Iterable[str], limit: int, task: Task) -> tuple[list[Any], int]:

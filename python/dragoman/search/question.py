@@ -10,6 +10,8 @@ from dragoman.search import words
 MOST_TERMS = 32
 SAME, RELATED = 2, 1
 _LONGEST_PHRASE = 4
+_CAMEL_CASE = re.compile(r"[a-z]{2}\d*[A-Z][a-z]{2}")
+_SPACED_NUMBER = re.compile(r"\b([a-z]+) (\d+)\b")
 # How people begin to ask, which says nothing about what they ask for. "Find a substring" is not such a start.
 _FRAMING = re.compile(
     r"""^\W*(?:please\ )?(?:(?:can\ you\ )?(?:find|show|list|locate|which|what|where)(?:\ (?:me|is|are|does|do|in))*\ )?
@@ -45,7 +47,7 @@ def _by_phrase() -> dict[tuple[str, ...], list[tuple[list[str], list[str]]]]:
 
 
 def terms(question: str) -> list[Term]:
-    asked = words.meaningful(words.tokens(_FRAMING.sub("", " ".join(question.split()))))[: 4 * MOST_TERMS]
+    asked = words.meaningful(words.tokens(_plain(question)))[: 4 * MOST_TERMS]
     found = [Term(word, words.stem(word)) for word in asked]
     for start in range(len(found)):
         for end in range(start + 1, min(start + _LONGEST_PHRASE, len(found)) + 1):
@@ -57,6 +59,13 @@ def terms(question: str) -> list[Term]:
     for term in found:
         merged.setdefault(term.stem, term).others.update(term.others)
     return list(merged.values())[:MOST_TERMS]
+
+
+def _plain(question: str) -> str:
+    """Letter case matters only in an identifier such as checkPassword, and `base 64` is one word."""
+    text = " ".join(word if _CAMEL_CASE.search(word) else word.lower() for word in question.split())
+    text = _SPACED_NUMBER.sub(lambda match: one if (one := match[1] + match[2]) in words.lexicon() else match[0], text)
+    return _FRAMING.sub("", text)
 
 
 def _other_words(phrase: list[Term]) -> dict[str, int]:

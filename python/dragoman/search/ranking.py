@@ -33,7 +33,7 @@ class Weights:
     string: float = 0.9
     own_name: float = 1.1
     reached: float = 0.7
-    label: float = 0.8
+    label: float = 1.0
     api: float = 1.0
     symbol: float = 0.7
     constant: float = 1.1

@@ -23,7 +23,7 @@ def search(workspace: Workspace, text: str, mode: str, scopes: Sequence[str], li
         raise InputError("There is nothing to search for. Give some text.")
     chosen = _scopes(scopes)
     if mode in ("literal", "regex"):
-        matcher = exact.literal(text) if mode == "literal" else exact.regex(text)
+        matcher = exact.literal(text) if mode == "literal" else exact.regex(text, task)
         notes = workspace.need_all_details(task) if "code" in chosen else []
         rows, total = exact.find(facts, matcher, chosen, limit, task)
     elif chosen != exact.SCOPES and chosen != ("code",):

@@ -88,34 +88,34 @@ class _Data:
         names |= {at: text for at, text in self._texts.items() if at % 4 == 0 and at not in names and len(text) < 40}
         places = sorted(names)
         code = {slot: to for slot, to in self._pointers.items() if to in self._functions}
-        chains: dict[tuple[int, int], tuple[int, int]] = {}
+        chains: dict[tuple[int, int], range] = {}
 
-        def chain(slot: int, stride: int) -> tuple[int, int]:
+        def chain(slot: int, stride: int) -> range:
             if (slot, stride) not in chains:
-                last = slot  # slots come in order, so this is the first of its chain
+                first = last = slot
+                while first - stride in code:
+                    first -= stride
                 while last + stride in code:
                     last += stride
-                chains.update({(member, stride): (slot, last) for member in range(slot, last + 1, stride)})
+                members = range(first, last + 1, stride)
+                chains.update({(member, stride): members for member in members})
             return chains[slot, stride]
 
         for slot, function in code.items():
             index = bisect_left(places, slot)
-            near = [at for at in places[max(index - 1, 0) : index + 1] if abs(at - slot) <= 2 * self._reach]
-            near = [at for at in near if not self._is_boundary_between(at, slot)] or near[:1]
-            weights = {at: 1 if abs(at - slot) <= self._reach // 2 else 0.5 for at in near}
+            near = [at for at in places[max(index - 1, 0) : index + 1] if 0 < abs(at - slot) <= 2 * self._reach]
             if len(near) == 2:
-                before, after = near
-                first, last = chain(slot, after - before)
-                opens, closes = first + before - slot in names, last + after - slot in names
-                prefer_before = opens if opens != closes else slot - before <= after - slot
-                weights = {before if prefer_before else after: 1}
-                if opens == closes:
-                    weights[after if prefer_before else before] = 0.4
-            for at, weight in weights.items():
+                members = chain(slot, near[1] - near[0])
+                ends = members[0] + near[0] - slot, members[-1] + near[1] - slot
+                near = [at for at, end in zip(near, ends, strict=True) if end in names] or near
+            near = [at for at in near if self._in_one_item(at, slot)] or [at for at in near if abs(at - slot) <= 16]
+            for rank, at in enumerate(sorted(near, key=lambda at: abs(at - slot))):
+                weight = 0.4 if rank else 1 if abs(at - slot) <= self._reach // 2 else 0.6
                 yield function, Clue(Kind.LABEL, names[at], f"is listed in a table beside {quoted(names[at])}"), weight
 
-    def _is_boundary_between(self, one: int, other: int) -> bool:
-        return bisect_right(self._starts, one) != bisect_right(self._starts, other)
+    def _in_one_item(self, one: int, other: int) -> bool:
+        """Whether nothing that is referred to starts between them."""
+        return bisect_right(self._starts, one) == bisect_right(self._starts, other)
 
     def registered_labels(self) -> Iterator[Link]:
         """As in `register("name", handler)`: both are loaded with no call between them."""

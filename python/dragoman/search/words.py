@@ -9,7 +9,9 @@ import Stemmer
 from dragoman.knowledge import apis, files
 
 _NOISE = re.compile(r"%[-+#0-9.*]*(?:ll|hh|[lhzjt]|I64)?[a-zA-Z](?![a-z]{2})|\b0x[0-9a-fA-F]+|['’][st]\b")
-_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|[^\W\d_a-zA-Z]+")
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+\d*(?![a-z])|[A-Z]?[^\W\d_A-Z]+\d*")
+# SQLite, IPv4 and XPath are single words, whatever their capitals suggest.
+_ODDLY_CAPITALISED = re.compile(r"\b(?:[A-Z]{2,}[a-z]+|[a-z][A-Z]+[a-z]*|[A-Z][a-z]+[A-Z][A-Za-z]*)\d*\b")
 _HYPHENATED = re.compile(r"\b([A-Za-z]{1,6})-(\d+|[A-Za-z]{2,})\b")
 STOP_WORDS = frozenset(
     """a an the of to in on at by for from with as into onto is are was were be been being it its this that these those
@@ -18,6 +20,8 @@ STOP_WORDS = frozenset(
     not no any some each also about per via etc given using while another other one""".split()  # noqa: SIM905
 )
 _LONGEST_WORD = 30
+_LONGEST_ODD_WORD = 10
+_SHORT = ("to", "is", "io", "db", "fd", "id", "os", "by", "of", "up", "no", "gc", "vm", "op")
 
 
 @lru_cache(maxsize=1 << 17)
@@ -40,21 +44,18 @@ def meaningful(words: Iterable[str]) -> list[str]:
 
 
 @cache
-def _lexicon() -> frozenset[str]:
+def lexicon() -> frozenset[str]:
     text = " ".join([*files.lines("thesaurus.txt"), *apis.descriptions().values()])
     return frozenset(word for word in re.findall(r"[a-z][a-z\d]+", text.lower()) if len(word) > 2 or word in _SHORT)
-
-
-_SHORT = ("to", "is", "io", "db", "fd", "id", "os", "by", "of", "up", "no", "gc", "vm", "op")
 
 
 @lru_cache(maxsize=1 << 17)
 def with_parts(word: str) -> tuple[str, ...]:
     """A word and what it is run together from: `tmpname` also says `tmp` and `name`."""
-    lexicon, bare = _lexicon(), word.rstrip("0123456789")
+    known, bare = lexicon(), word.rstrip("0123456789")
     if bare != word:
         return word, *with_parts(bare)
-    if len(word) < 5 or word in lexicon or stem(word) in lexicon:
+    if len(word) < 5 or word in known or stem(word) in known:
         return (word,)
     # For each prefix, the cheapest way to spell it. A letter that is left over costs more than a word.
     best: list[tuple[float, tuple[str, ...]]] = [(0, ())]
@@ -62,7 +63,7 @@ def with_parts(word: str) -> tuple[str, ...]:
         choices = [(best[-1][0] + 1.2, best[-1][1])]
         for start in range(max(end - 14, 0), end - 1):
             part = word[start:end]
-            if part in lexicon or (end == len(word) and len(part) > 4 and stem(part) in lexicon):
+            if part in known or (end == len(word) and len(part) > 4 and stem(part) in known):
                 choices.append((best[start][0] + 1, (*best[start][1], part)))
         best.append(min(choices))
     parts = best[-1][1]
@@ -72,4 +73,5 @@ def with_parts(word: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 17)
 def of_clue(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(meaningful(part for word in tokens(text) for part in with_parts(word))))
+    whole = [word.lower() for word in _ODDLY_CAPITALISED.findall(text) if len(word) <= _LONGEST_ODD_WORD]
+    return tuple(dict.fromkeys(meaningful([*(part for word in tokens(text) for part in with_parts(word)), *whole])))
