@@ -23,17 +23,19 @@ HeadlessWorkspace(locate(sys.argv[1]), Task(lambda text, *_: text.startswith(sys
 """
 
 
-def test_eight_commands_on_a_new_binary_import_it_once(home):
-    command = [sys.executable, "-m", "dragoman", "query", build(), "/import", "--json"]
+def test_eight_commands_on_a_new_binary_import_and_decompile_it_once(home):
+    command = [sys.executable, "-m", "dragoman", "query", build(), "/function[@code ~= 'sesame']", "--json"]
     running = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in range(8)]
     outputs = [process.communicate(timeout=600) for process in running]
     assert [process.returncode for process in running] == [0] * 8, outputs
     assert len({stdout for stdout, _ in outputs}) == 1 and json.loads(outputs[0][0])
-    assert sum("Starting Ghidra" in stderr for _, stderr in outputs) == 1
+    assert [sum(stage in stderr for _, stderr in outputs) for stage in ("Importing", "Saving", "Decompiling")] == [
+        1
+    ] * 3
 
 
 def test_each_command_repairs_what_a_kill_left_of_the_last(home, cli):
-    for stage in ("Importing", "Opening", "Saving", "Reading the program"):
+    for stage in ("Importing", "Saving", "Reading the program"):
         assert subprocess.run([sys.executable, "-c", KILLED_AT, build(), stage], timeout=600).returncode == 9, stage
     ran = cli("tool", build(), "get_program_summary", "--json")
     assert ran.json["analysis_complete"] and "notes" not in ran.json

@@ -27,7 +27,7 @@ def combined(root: Path, job: Job, found: Found, outcomes: dict[str, Outcome], r
         rows += [{"file": name} | row for row in result["rows" if job.query else "ranking"]]
     if not job.query:
         files.sort(key=lambda file: -file["score"])
-        rows.sort(key=lambda row: (-row["score"], -row["confidence"]))
+        rows.sort(key=lambda row: -row["score"])
         rows = [row | {"rank": rank} for rank, row in enumerate(rows[: job.limit], 1)]
     # What is said of every file is said once.
     notes = [note for note in files[0]["notes"] if all(note in file["notes"] for file in files)] if files else []

@@ -25,7 +25,7 @@ _IDLE_SECONDS = 60
 _IDLE_SECONDS_IN_A_USERS_PROJECT = 10  # plain Ghidra cannot ask for the project, and refuses it meanwhile
 _IN_A_WINDOW = (
     "The project is open in Ghidra, so this is the program as it was last saved. For unsaved changes, save there, "
-    "or switch on the live endpoint in the Dragoman window."
+    "or switch on Live Endpoint in the menu of Dragoman's chat."
 )
 
 
@@ -82,7 +82,8 @@ class HeadlessWorkspace(Workspace):
         self._analysis_ahead = analysis_ahead
         self.location = location
         self.imported = False  # whether it was this workspace that imported or analysed the program
-        self._turns = Turns()
+        self._turns = Turns()  # at opening, changing and closing the program
+        self._filling = Turns()
         self._project_lock = ProjectLock(location.project)
         self._held: _Held | None = None
         self._this_thread = threading.local()
@@ -165,6 +166,21 @@ class HeadlessWorkspace(Workspace):
                     self._release()  # drops what was not saved, so that the facts still describe the program
                     raise
 
+    def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
+        """Threads and commands that want the same functions take turns, so that only the first decompiles them."""
+
+        def missing() -> list[int]:
+            stored = set(self.facts.column("SELECT function FROM code"))
+            return [function for function in functions if function not in stored]
+
+        if not functions:
+            return
+        with self._filling.taken(task) as shared:
+            if not getattr(self._this_thread, "held", None):
+                with self._turns.taken(shared) as starting:
+                    self._start(starting, needed=lambda: bool(missing()))
+            super().fill_details(missing(), shared, workers)
+
     def finish_analysis(self, task: Task) -> None:
         """Analyse with no time limit, after a run that was cut short."""
         self._analysis_ahead = True
@@ -242,12 +258,12 @@ class HeadlessWorkspace(Workspace):
             self.facts.set_meta("saved", stamp)
         held.stamp = stamp or ""
 
-    def _keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
+    def keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
         with self._updating, self.facts.transaction():
             held = self._held
             # A window may have published newer facts.
             if held and held.engine is engine and self.facts.meta("saved") == held.stamp:
-                super()._keep(engine, revision, write)
+                super().keep(engine, revision, write)
 
     def _give_way(self, owner: OwnerLock, held: _Held) -> None:
         longest_idle = _IDLE_SECONDS if self.location.managed else _IDLE_SECONDS_IN_A_USERS_PROJECT

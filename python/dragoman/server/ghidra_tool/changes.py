@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from dragoman.edits import review
+from dragoman.edits.operations import parse_request
 from dragoman.edits.propose import propose
-from dragoman.edits.requests import parse_request
 from dragoman.errors import DragomanError, InputError
 from dragoman.facts.summary import summary
 from dragoman.server.ghidra_tool.reads import Reads
