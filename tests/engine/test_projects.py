@@ -116,7 +116,7 @@ def test_an_older_project_is_upgraded_as_a_copy_and_a_users_own_only_with_consen
     assert "--upgrade" in rename(cli, own).stderr
     assert stamp(own) == before
     assert cli("edits", "apply", own, "--all", "--upgrade").status == 0
-    assert "saved by a newer Ghidra" in rename(embedded, own).stderr
+    assert "saved by a newer Ghidra" in embedded("tool", own, "edit_binary", RENAME).stderr
 
     assert rename(cli, image, *OPTIONS).status == 0
     assert "boot" in names(cli, image, *OPTIONS)

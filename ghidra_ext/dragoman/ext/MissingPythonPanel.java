@@ -34,6 +34,8 @@ public class MissingPythonPanel extends JPanel {
 
 		JScrollPane scroller = new JScrollPane(details);
 		scroller.setBorder(BorderFactory.createEmptyBorder());
+		scroller.setOpaque(false);
+		scroller.getViewport().setOpaque(false);
 		add(column(title, column(explanation, column(buttons, progress))), BorderLayout.NORTH);
 		add(scroller, BorderLayout.CENTER);
 
