@@ -36,3 +36,12 @@ LONGEST_TEXT = 600
 
 def quoted(text: str) -> str:
     return f'"{one_line(text[:200].strip(), 90)}"'
+
+
+def gist(description: str) -> str:
+    """In the knowledge files, what follows a semicolon is only for searching."""
+    return description.partition(";")[0]
+
+
+def idiom_clue(description: str) -> Clue:
+    return Clue(Kind.IDIOM, description, f"looks like: {gist(description)}")

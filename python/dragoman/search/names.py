@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dragoman.facts.file import Facts
 from dragoman.knowledge import apis
-from dragoman.search.clues import LONGEST_TEXT, Clue, Kind, Link, quoted
+from dragoman.search.clues import LONGEST_TEXT, Clue, Kind, Link, gist, quoted
 from dragoman.text import one_line
 
 _GENERATED = re.compile(r"(?:PTR_|switch[Dd]|caseD_|default$|DAT_|LAB_|FUN_|[su]_.*_[0-9a-f]{6,}$|_(?:INIT|FINI)_\d)")
@@ -44,11 +44,11 @@ def _library_calls(facts: Facts) -> Iterator[Link]:
         does = apis.descriptions()[usual] if usual else ""
         if usual and not does:
             continue
-        why = f"calls {one_line(name, 60)}" + (f" ({does.partition(';')[0]})" if does else "")
+        why = f"calls {one_line(name, 60)}" + (f" ({gist(does)})" if does else "")
         clue = Clue(Kind.API, f"{usual or name} {does}", why)
         yield from ((caller, clue, 1) for caller in facts.column(sql, (address,)))
         if does:
-            yield address, Clue(Kind.NAME, does, f"is {one_line(name, 60)} ({does.partition(';')[0]})"), 1
+            yield address, Clue(Kind.NAME, does, f"is {one_line(name, 60)} ({gist(does)})"), 1
 
 
 def _own_names(facts: Facts) -> Iterator[Link]:

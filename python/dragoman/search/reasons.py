@@ -31,7 +31,8 @@ def explain(facts: Facts, ranker: Ranker, match: Match, function: int) -> str:
         why = ranker.clues.whys[ranker.clues.link_clues[links[best]]]
         steps = [f"{verb} {one_line(facts.name_at(int(ranker.graph.addresses[at])), 60)}" for verb, at in routes[best]]
         reasons.append(", which ".join([*steps, why]))
-    return "; ".join(dict.fromkeys(reasons))
+    repeated = {one for one in reasons for other in reasons if other.startswith(f"{one} (")}
+    return "; ".join(reason for reason in dict.fromkeys(reasons) if reason not in repeated)
 
 
 Route = tuple[tuple[str, int], ...]

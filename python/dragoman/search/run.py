@@ -42,7 +42,7 @@ def search(workspace: Workspace, text: str, mode: str, scopes: Sequence[str], li
 
 
 def _scopes(typed: Sequence[str]) -> tuple[str, ...]:
-    chosen = set()
+    chosen: set[str] = set()
     for word in " ".join(typed).lower().replace(",", " ").split():
         scope = next((name for name in exact.SCOPES if name in (word, word + "s")), _SCOPE_SPELLINGS.get(word))
         if scope is None and word != "all":

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from dragoman.facts.file import Facts
-from dragoman.knowledge import constants, strings
-from dragoman.search.clues import LONGEST_TEXT, Clue, Kind, Link, quoted
+from dragoman.knowledge import constants, idioms, strings
+from dragoman.search.clues import LONGEST_TEXT, Clue, Kind, Link, gist, idiom_clue, quoted
 from dragoman.search.memory import windows
 
 _IDENTIFIER = re.compile(r"(?=.*(?:[a-z][A-Z]|[a-zA-Z\d]_+[a-z]|::))([A-Za-z_][\w:]{4,})(?:\(\))?(?::.*)?", re.S)
 _WIDEST_RECORD = 16  # in pointers
 _MOST_REACHED = 200
 _REGISTRATION_BYTES = 64
+_LOOK_UP_BYTES = 80  # a function this small does nothing with a table but index it
 
 
 def gather(facts: Facts) -> Iterator[Link]:
@@ -43,28 +44,27 @@ class _Data:
         for function, target in self._used:
             if text := self._texts.get(target):
                 why = f"uses {quoted(text)}"
-                yield function, Clue(Kind.STRING, text, why), 1
+                yield from ((function, clue, 1) for clue in _clues(Kind.STRING, text, why))
                 if users[target] <= 2 and (identifier := _IDENTIFIER.fullmatch(text)):
                     yield function, Clue(Kind.OWN_NAME, identifier[1], why), 1
-                for form in strings.recognise(text):
-                    yield function, Clue(Kind.FORM, form, f"{why} ({form.partition(';')[0]})"), 1
 
     def reached_strings(self) -> Iterator[Link]:
         behind: dict[int, list[Clue]] = {}
+        small = set(self._facts.column(f"SELECT address FROM functions WHERE size <= {_LOOK_UP_BYTES}"))
+        look_up = [idiom_clue(description) for description in idioms.recognise({"many-strings", "leaf"})]
+        # The image base is a round number that code has other uses for, and the file's headers lie there.
+        passed_over = self._texts.keys() | self._functions | {self._facts.addresses.image_base}
         for function, target in self._used:
-            if target in self._texts or target in self._functions:
+            if target in passed_over:
                 continue
             if target not in behind:
-                texts = dict.fromkeys(self._strings_behind(target, 2))
-                behind[target] = [Clue(Kind.REACHED, text, f"reaches {quoted(text)} through data") for text in texts]
-                behind[target][_MOST_REACHED:] = []
-                behind[target] += [
-                    Clue(Kind.FORM, form, f"reaches {quoted(text)} through data ({form.partition(';')[0]})")
-                    for text in texts
-                    for form in strings.recognise(text)
-                ]
+                behind[target] = []
+                for text in list(dict.fromkeys(self._strings_behind(target, 2)))[:_MOST_REACHED]:
+                    behind[target] += _clues(Kind.REACHED, text, f"reaches {quoted(text)} through data")
             clues = behind[target]
             yield from ((function, clue, max(len(clues) / 4, 1) ** -0.2) for clue in clues)
+            if len(clues) > 3 and function in small:
+                yield from ((function, clue, 1) for clue in look_up)
 
     def _strings_behind(self, start: int, depth: int) -> list[str]:
         """Ghidra rarely knows where a table ends, so it is taken to run to the next thing that is referred to."""
@@ -132,12 +132,17 @@ class _Data:
                         yield target, Clue(Kind.LABEL, text, f"is passed along with {quoted(text)}"), 0.9
 
 
+def _clues(kind: Kind, text: str, why: str) -> list[Clue]:
+    forms = [Clue(Kind.FORM, form, f"{why} ({gist(form)})") for form in strings.recognise(text)]
+    return [Clue(kind, text, why), *forms]
+
+
 def _known_tables(facts: Facts) -> Iterator[Link]:
     sql = "SELECT DISTINCT function FROM uses WHERE target BETWEEN ? AND ?"
     for address, data in windows(facts, 256):
         for offset, table in constants.find_tables(data):
             start = address + offset
-            clue = Clue(Kind.CONSTANT, table.description, f"reads a known table: {table.description}")
+            clue = Clue(Kind.CONSTANT, table.description, f"reads a known table: {gist(table.description)}")
             holder = facts.global_containing(start)
             span = holder.address if holder else start, start + table.size - 1
             yield from ((function, clue, 1) for function in facts.column(sql, span))

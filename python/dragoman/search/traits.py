@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dragoman.facts.file import HAS_CODE, Facts
 from dragoman.knowledge import apis, constants, idioms
-from dragoman.search.clues import Clue, Kind, Link, quoted
+from dragoman.search.clues import Clue, Kind, Link, gist, idiom_clue, quoted
 from dragoman.search.names import library_functions
 from dragoman.search.outline import Outline, Outliner, Text
 from dragoman.task import Task
@@ -85,8 +85,7 @@ class _Reader:
         marks = outline.marks | {f"{name}()" for name in called}
         marks |= {"recursive"} if function in callees else set()
         marks |= {"leaf"} if len(callees) <= ("stack_chk_fail" in called) else set()
-        for description in idioms.recognise(marks):
-            yield Clue(Kind.IDIOM, description, f"looks like: {description.partition(';')[0]}")
+        return map(idiom_clue, idioms.recognise(marks))
 
     def _argument_values(self, function: int) -> Iterator[Clue]:
         sql = """SELECT DISTINCT callee, position, constant FROM arguments AS a CROSS JOIN calls AS c ON c.site = a.site
@@ -94,21 +93,21 @@ class _Reader:
         for callee, position, value in self._facts.rows(sql, (function,)):
             name = self._library.get(callee, "")
             if meaning := self._arguments.get((name, position, value & 0xFFFFFFFF)):
-                yield Clue(Kind.ARGUMENT, meaning, f"calls {name} with {meaning.partition(';')[0]}")
+                yield Clue(Kind.ARGUMENT, meaning, f"calls {name} with {gist(meaning)}")
 
 
 def _constants(outline: Outline) -> Iterator[Clue]:
     for (_, description, *_), value in constants.recognise(outline.numbers):
-        yield Clue(Kind.CONSTANT, description, f"has the constant {value:#x} ({description.partition(';')[0]})")
+        yield Clue(Kind.CONSTANT, description, f"has the constant {value:#x} ({gist(description)})")
 
 
 def _near(outline: Outline, callee: int) -> Iterator[Clue]:
     """A command's name comes just before the call to its handler, and a complaint just after a failed check."""
     if (line := outline.call_lines.get(callee)) is not None:
         first = bisect_left(outline.texts, line - _LINES_BEFORE, key=lambda text: text.line)
-        for at, text, _ in outline.texts[first : first + 4]:
-            if at <= line + _LINES_AFTER:
-                yield Clue(Kind.NEARBY, text, f"is called near {quoted(text)}")
+        for at, text, is_number in outline.texts[first : first + 4]:
+            for reading in _readings(text, is_number) if at <= line + _LINES_AFTER else ():
+                yield Clue(Kind.NEARBY, reading, f"is called near {quoted(reading)}")
 
 
 def _spelled(texts: list[Text]) -> Iterator[Clue]:
@@ -119,4 +118,10 @@ def _spelled(texts: list[Text]) -> Iterator[Clue]:
         if is_number:
             runs.append(runs.pop() + text if previous is not None and line - previous <= 1 else text)
             previous = line
-    return (Clue(Kind.STRING, run, f"has numbers that spell {quoted(run)}") for run in dict.fromkeys(runs))
+    readings = dict.fromkeys(reading for run in runs for reading in _readings(run, True))
+    return (Clue(Kind.STRING, reading, f"has numbers that spell {quoted(reading)}") for reading in readings)
+
+
+def _readings(text: str, is_number: bool) -> list[str]:
+    """A four-letter tag is as often compared in the other byte order."""
+    return [text, text[::-1]] if is_number and len(text) == 4 else [text]

@@ -121,7 +121,8 @@ class Workspace(ABC):
             stored = self.facts.rows("SELECT text, error FROM code WHERE function = ?", (function,))
             if stored and stored[0][1] != TIMED_OUT:
                 sql = "SELECT address, length, text FROM instructions WHERE function = ? ORDER BY address"
-                return FunctionDetails(function, *stored[0], instructions=self.facts.rows(sql, (function,)))
+                ((code, error),) = stored
+                return FunctionDetails(function, code, error, instructions=self.facts.rows(sql, (function,)))
         with self.engine(task) as engine:
             revision = self._revision
             found = engine.function_details(function, task)
