@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
+SKIP_FIRST_START_DIALOGS = "-DUSER_AGREEMENT=ACCEPT -DSHOW_TIPS=false"
+
 
 @contextmanager
 def virtual_display(size="1680x1000"):

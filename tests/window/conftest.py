@@ -8,10 +8,8 @@ import pytest
 from dragoman.engine.projects import locate
 from dragoman.task import Task
 from dragoman.workspace.headless import HeadlessWorkspace
-from support.display import virtual_display
+from support.display import SKIP_FIRST_START_DIALOGS, virtual_display
 from support.programs import build
-
-SKIP_FIRST_START_DIALOGS = "-DUSER_AGREEMENT=ACCEPT -DSHOW_TIPS=false"
 
 
 @pytest.fixture(scope="session")

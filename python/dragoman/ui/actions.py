@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from docking.action.builder import ActionBuilder
+from docking.widgets.fieldpanel.support import FieldSelectionHelper
 from ghidra.app.context import NavigatableActionContext
 from jpype import JClass
 
@@ -53,7 +54,8 @@ def _on_place(window: "Window", act: Callable[[Place], object]) -> Callable[...,
         if window.program and context.getAddress() is not None:
             place = replace(place, address=window.program.spaces.key_of(context.getAddress()))
         if isinstance(context, _DecompilerContext):
-            place = replace(place, selected_text=context.getDecompilerPanel().getSelectedText() or "")
+            panel = context.getDecompilerPanel().getFieldPanel()
+            place = replace(place, selected_text=FieldSelectionHelper.getAllSelectedText(panel.getSelection(), panel))
         act(place)
 
     return guarded(run, with_arguments=True)

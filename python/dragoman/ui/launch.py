@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -26,12 +27,14 @@ from dragoman.settings import load_settings
 from dragoman.task import Task
 from dragoman.ui import hook
 from dragoman.ui.swing import guarded
+from dragoman.ui.window import CHAT, windows
 from dragoman.workspace.ownership import OwnerLock
 
 T = TypeVar("T")
 
 _CODE_BROWSER = "CodeBrowser"
 _ROOMY_WIDTH = 1400  # for the listing, the decompiler and the chat side by side
+_FOCUS_TRIES = 30
 _kept: list[Any] = []  # listeners that Ghidra holds weakly
 
 
@@ -68,7 +71,26 @@ def start(location: ProgramLocation | None, task: Task) -> Any:
         owner.release()  # Ghidra's own lock holds the project from here on
     opening.wait_for_cleanup()
     task.progress("Opening the window")
-    return on_swing_thread(lambda: _open_program(front_end.getProject(), location))
+    tool = on_swing_thread(lambda: _open_program(front_end.getProject(), location))
+    _focus_question(tool)
+    return tool
+
+
+def _focus_question(tool: Any) -> None:
+    """Ghidra gives the focus to each of its windows as they appear, so this asks until it has it."""
+
+    def has_focus() -> bool:
+        window = next((window for window in windows if window.tool == tool and window.program), None)
+        if window is None or window.view(CHAT).composer.box.hasFocus():
+            return True
+        window.show(CHAT).focus()
+        return False
+
+    steady = 0
+    for _ in range(_FOCUS_TRIES):
+        time.sleep(0.1)
+        if (steady := steady + 1 if on_swing_thread(has_focus) else 0) == _FOCUS_TRIES // 6:
+            return
 
 
 def _open_project(location: ProgramLocation | None) -> Any:

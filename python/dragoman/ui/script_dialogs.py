@@ -1,6 +1,7 @@
 """The dialogs of the Scripts view."""
 
 import difflib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,6 +49,9 @@ def edit(view: View, script: Script, on_saved: OnSaved) -> None:
 
     def refuse(error: DragomanError) -> None:
         dialog.show_problem(" ".join(str(error).split()))
+        if (found := re.match(r"Line (\d+)", str(error))) and int(found[1]) <= source.getLineCount():
+            source.setCaretPosition(source.getLineStartOffset(int(found[1]) - 1))
+            source.requestFocusInWindow()
 
     copied = script.scope == SHIPPED and w.paragraph("Saving makes a copy for this program.", "small", "muted")
     fields = w.column(name, description, flat_api, copied or None).padded(12, 12, 8, 12)
@@ -139,7 +143,7 @@ class ActiveTools:
             0,
             w.row(heading, w.menu_button("Add", lambda: list(map(adding, others))), stretch=heading),
             w.paragraph(rule, "small", "muted"),
-            *(self._card(slot.pinned, tool) for slot, tool in sorted(slots, key=lambda pair: -pair[0].used)),
+            *(self._card(slot.pinned, tool) for slot, tool in slots),
             w.label("Always active", "bold"),
             w.paragraph(", ".join(always), "small", "muted"),
         )

@@ -2,7 +2,7 @@ import os
 import sys
 from functools import partial
 
-from dragoman.cli.output import reporting
+from dragoman.cli.output import reporting, tell
 from dragoman.cli.program import with_location
 from dragoman.engine.projects import ProgramLocation
 from dragoman.errors import DragomanError
@@ -20,4 +20,5 @@ def command(location: ProgramLocation | None) -> None:
         from dragoman.ui import launch
 
         launch.start(location, task)
+    tell("Ready. Close Ghidra to leave.")
     launch.wait_for_exit()

@@ -109,6 +109,6 @@ class Composer:
 
     def _fit(self) -> None:
         line = self.box.getFontMetrics(self.box.getFont()).getHeight()
-        wanted = self.box.getPreferredSize().height if self.box.getWidth() else 0
+        wanted = int(self.box.getPreferredSize().height) if self.box.getWidth() else 0
         self._scroller.setPreferredSize(Dimension(100, min(max(wanted, line * _LEAST_LINES + 2), line * _MOST_LINES)))
         self.component.revalidate()
