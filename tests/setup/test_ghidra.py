@@ -35,6 +35,17 @@ def test_the_extension_is_installed_once_and_kept_in_step(cli, install):
     assert not extension.is_installed(install)
 
 
+def test_a_newer_zip_is_not_downgraded_to_the_python_side(install):
+    folder, arguments = extension.folder_in(install), []
+    (folder / extension.PYTHON_FILE).unlink()
+    (folder / "python/dragoman").mkdir(parents=True)
+    for newer in ("python/dragoman/newer.py", "ghidra_ext/Newer.java"):
+        (folder / newer).write_text("newer")
+    extension.keep_in_step(SimpleNamespace(install_dir=install.path, add_vmargs=arguments.append))
+    assert arguments == ["-Ddragoman.python.stale=true"]
+    assert (folder / "ghidra_ext/Newer.java").exists()
+
+
 def headless(launcher, tmp_path, *arguments):
     path = os.pathsep.join(entry for entry in os.environ["PATH"].split(os.pathsep) if not entry.startswith(sys.prefix))
     done = subprocess.run(

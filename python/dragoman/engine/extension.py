@@ -118,5 +118,18 @@ def _write(jar: Path, root: Path, folder: Path, ghidra_version: str) -> None:
 def keep_in_step(launcher: Any) -> None:
     """PyGhidra calls this before each start, so that an upgrade of the Python side also upgrades the shim."""
     install = installs.read_install(Path(launcher.install_dir).resolve())
-    if install and is_installed(install) and (jdk := installs.find_jdk(install.oldest_java, None, install)):
+    if not (install and is_installed(install)):
+        return
+    if _brings_another_python_side(folder_in(install)):
+        launcher.add_vmargs("-Ddragoman.python.stale=true")  # the window then offers to install it
+    elif jdk := installs.find_jdk(install.oldest_java, None, install):
         install_into(install, jdk)
+
+
+def _brings_another_python_side(folder: Path) -> bool:
+    """Whether it is a zip that has just been installed, and that differs from the Dragoman in this Python."""
+    if (folder / PYTHON_FILE).exists():
+        return False
+    packed, running = folder / "python" / "dragoman", Path(__file__).parent.parent
+    pairs = ((file, running / file.relative_to(packed)) for file in _files(packed, ""))
+    return any(not own.is_file() or own.read_bytes() != file.read_bytes() for file, own in pairs)
