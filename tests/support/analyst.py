@@ -1,4 +1,4 @@
-"""What an analyst does in Ghidra, through its own API. Each edit takes the program and a number that picks its target."""
+"""What an analyst does in Ghidra, through its own API. An edit takes the program and a number to pick its target."""
 
 from contextlib import contextmanager, suppress
 

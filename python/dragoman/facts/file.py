@@ -71,14 +71,17 @@ class Facts(Database):
             self._create()
 
     def _forget_deleted_file(self) -> None:
-        """Connections to a deleted file may still use its journal, which a new file must not share."""
-        journals = [Path(f"{self.path}{suffix}") for suffix in ("-wal", "-shm")]
-        if not self.path.exists() and any(journal.exists() for journal in journals):
+        """Connections to a deleted or emptied file may still hold its locks and journal, so a new one shares neither."""
+
+        def is_gone() -> bool:
+            return Path(f"{self.path}-shm").exists() and not (self.path.exists() and self.path.stat().st_size)
+
+        if is_gone():
             from filelock import FileLock
 
             with FileLock(f"{self.path}.lock"):
-                for journal in () if self.path.exists() else journals:
-                    journal.unlink(missing_ok=True)
+                for suffix in ("", "-wal", "-shm") if is_gone() else ():
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def is_intact(self) -> bool:
         try:
@@ -104,11 +107,6 @@ class Facts(Database):
         if set_up not in done:
             set_up(self.connection)
             done.add(set_up)
-
-    def close(self) -> None:
-        if connection := getattr(self._local, "connection", None):
-            connection.close()  # it refers to itself, so dropping it would leave the file locked
-        super().close()
 
     def delete(self) -> None:
         self.close()

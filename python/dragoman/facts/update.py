@@ -110,7 +110,7 @@ def _settings(function: Row) -> list[str]:
 
 
 def _with_includers(facts: Facts, functions: set[int]) -> set[int]:
-    """The pseudo-C of an inlined function's callers holds its body, as does that of a function that only jumps to it."""
+    """A function's body shows in the pseudo-C of callers that inline it, and of any that only jump to it."""
     sql = """SELECT callee, caller FROM functions CROSS JOIN calls ON callee = address
              WHERE decompiler_inputs GLOB '[[]"True"*'
              UNION SELECT callee, caller FROM functions CROSS JOIN calls ON caller = address

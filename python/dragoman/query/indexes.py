@@ -18,7 +18,7 @@ _OWN_COLUMNS = ("id", "type", "address", "name")
 _GONE = "(no longer there)"
 
 
-def _columns(metadata: dict[str, Any]) -> dict[str, Any]:
+def as_columns(metadata: dict[str, Any]) -> dict[str, Any]:
     return {f"{name}_" if name in _OWN_COLUMNS else name: value for name, value in metadata.items()}
 
 
@@ -32,7 +32,7 @@ def entries_for_query(
         raise InputError("A count cannot go in an index. Leave out count().")
     to_stored = workspace.facts.addresses.to_stored
     entries = [
-        Entry(kind, "" if address is None else to_stored(address), key, _columns(metadata) | _found_columns(row))
+        Entry(kind, "" if address is None else to_stored(address), key, as_columns(metadata) | _found_columns(row))
         for row, (kind, address, key) in zip(result.rows, result.identities, strict=True)
     ]
     return entries, result.notes
@@ -45,6 +45,7 @@ def _found_columns(row: Row) -> dict[str, Any]:
 
 
 def entry_for_target(workspace: Workspace, target: str, metadata: dict[str, Any]) -> Entry:
+    """An address inside a function stands for its instruction."""
     facts = workspace.facts
     address = resolve(facts, target)
     if function := facts.function_at(address):
@@ -53,7 +54,7 @@ def entry_for_target(workspace: Workspace, target: str, metadata: dict[str, Any]
         kind, address = "datavar" if item.text is None else "string", item.address
     else:
         kind = "instruction" if facts.function_containing(address) else "address"
-    return Entry(kind, facts.addresses.to_stored(address), "", _columns(metadata))
+    return Entry(kind, facts.addresses.to_stored(address), "", as_columns(metadata))
 
 
 def add(
@@ -72,6 +73,11 @@ def add(
         store.add(index, found, generated=refreshable)
         store.add(index, by_hand, generated=False)
     return notes
+
+
+def query_for(index: Index) -> str:
+    quoted = index.name.replace("\\", "\\\\").replace("'", "\\'")
+    return f"/index[@name == '{quoted}']/*"
 
 
 def _queries(index: Index) -> list[str]:

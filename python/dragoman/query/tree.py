@@ -8,6 +8,18 @@ from dragoman.text import one_line
 Value = str | int | float
 
 
+class LocatedError(InputError):
+    """Its message shows the place in the query. An editor has `reason` and `at` to point there itself."""
+
+    def __init__(self, message: str, reason: str, at: int) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.at = at
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, int]]:
+        return LocatedError, (str(self), self.reason, self.at)
+
+
 class QueryError(InputError):
     """Raised with a position; `located` adds the column and a pointer once the query's text is at hand."""
 
@@ -18,7 +30,8 @@ class QueryError(InputError):
     def located(self, query: str) -> InputError:
         start = max(0, self.at - 60)
         before, after = (one_line(" ".join(part.splitlines())) for part in (query[start : self.at], query[self.at :]))
-        return InputError(f"Column {self.at + 1}: {self}\n  {before}{after[:60]}\n  {' ' * len(before)}^")
+        pointer = f"  {before}{after[:60]}\n  {' ' * len(before)}^"
+        return LocatedError(f"Column {self.at + 1}: {self}\n{pointer}", str(self), self.at)
 
 
 @dataclass(frozen=True)

@@ -102,18 +102,23 @@ class Indexes:
             rows = [(index.id, *entry[:3], _encoded(entry.metadata), generated) for entry in entries]
             self._database.connection.executemany(sql, rows)
 
-    def set_column(self, ids: list[int], column: str, value: Any) -> None:
-        """Which makes the entries the analyst's own, so that they outlast a refresh. None clears the value."""
+    def set_columns(self, ids: list[int], values: dict[str, Any]) -> None:
+        """Which makes the entries the analyst's own, so that they outlast a refresh. None clears a value."""
         sql = """UPDATE index_entries SET metadata = json_patch(metadata, ?), generated = 0
                  WHERE id IN (SELECT value FROM json_each(?))"""
-        self._database.execute(sql, (_encoded({column: value}), json.dumps(ids)))
+        self._database.execute(sql, (_encoded(values), json.dumps(ids)))
 
     def replace_generated(self, index: Index, entries: list[Entry]) -> None:
         with self._database.transaction():
             self._database.execute("DELETE FROM index_entries WHERE index_id = ? AND generated", (index.id,))
             self.add(index, entries, generated=True)
 
-    def remove(self, ids: list[int]) -> None:
-        self._database.execute(
-            "DELETE FROM index_entries WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(ids),)
-        )
+    def remove(self, ids: list[int]) -> list[Any]:
+        """Returns what `restore` takes."""
+        sql = "DELETE FROM index_entries WHERE id IN (SELECT value FROM json_each(?)) RETURNING *"
+        return self._database.rows(sql, (json.dumps(ids),))
+
+    def restore(self, removed: list[Any]) -> None:
+        sql = "INSERT OR IGNORE INTO index_entries SELECT ?1, id, ?3, ?4, ?5, ?6, ?7 FROM indexes WHERE id = ?2"
+        with self._database.transaction():
+            self._database.connection.executemany(sql, removed)

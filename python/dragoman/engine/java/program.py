@@ -54,11 +54,14 @@ class Engine:
         return changes
 
     def snapshot(self, spans: list[Span] | None) -> Snapshot:
+        revision = self.revision()
         try:
             if spans is None:
                 self._session.spaces = Spaces(self._program)
             return snapshot.read(self._program, self._session.spaces, spans)
         except JavaException as error:  # analysis or the analyst may delete what is being read
+            if self.revision() == revision and not self._program.isClosed():
+                raise DragomanError(f"Ghidra failed to read the program: {error}. Run `dragoman doctor`.") from error
             raise DragomanError(f"The program changed while it was being read ({error}). Try again.") from error
 
     def function_details(self, entry: int, task: Task, seconds: int = 0) -> FunctionDetails:

@@ -1,0 +1,1 @@
+"""Pictures of a program, its report and its archive."""

@@ -1,0 +1,176 @@
+"""Everything that is stored for a program, as one zip file, and restoring it."""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dragoman import __version__, paths, privacy
+from dragoman.engine import projects
+from dragoman.engine.projects import PROJECT_NAME, ProgramLocation
+from dragoman.errors import DragomanError, InputError
+from dragoman.evidence import ingest
+from dragoman.evidence.export import export_build, writable
+from dragoman.evidence.publish import open_scope
+from dragoman.files import replacing
+from dragoman.reports import stored
+from dragoman.store.program import ProgramStore
+from dragoman.task import Task
+from dragoman.text import one_line
+from dragoman.tools.call import Call
+from dragoman.workspace.base import Workspace
+from dragoman.workspace.headless import HeadlessWorkspace
+from dragoman.workspace.ownership import OwnerLock
+
+_MANIFEST, _STORE, _EVIDENCE, _PROGRAM = "dragoman-archive.json", "store.json", "evidence.jsonl", "program.gzf"
+_LARGEST = {_MANIFEST: 1 << 20, _STORE: 1 << 30, _EVIDENCE: 8 << 30, _PROGRAM: 16 << 30}
+_FORMAT = 1
+
+
+class _Manifest(BaseModel):
+    format: Literal[1]
+    dragoman: str
+    name: str
+    build: str = Field(pattern=r"^[0-9A-Za-z]{8,128}$")
+    local_only: bool
+
+
+def export_archive(call: Call, output: Path) -> dict[str, Any]:
+    workspace, scope = call.workspace, open_scope(call.workspace)
+    output, records = writable(output, scope), stored.read(workspace)
+    about = {"name": workspace.facts.about["name"], "build": workspace.build, "local_only": workspace.local_only}
+    with tempfile.TemporaryDirectory(dir=paths.home()) as folder:
+        notes = _pack_program(workspace, Path(folder, _PROGRAM), call.task)
+        evidence = export_build(scope, Path(folder, _EVIDENCE), True, call.task, stored_only=True)["records"]
+        with replacing(output) as staged, zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_MANIFEST, json.dumps({"format": _FORMAT, "dragoman": __version__} | about, indent=1))
+            archive.writestr(_STORE, json.dumps(records))
+            archive.write(Path(folder, _EVIDENCE), _EVIDENCE)
+            archive.write(Path(folder, _PROGRAM), _PROGRAM, zipfile.ZIP_STORED)
+    counts = {table: len(rows) for table, rows in records.items()} | {"evidence_records": sum(evidence.values())}
+    notes.append("The archive holds the program itself. Share it as you would the binary.")
+    return {"file": str(output), "bytes": output.stat().st_size, "holds": counts, "notes": notes}
+
+
+def _pack_program(workspace: Workspace, target: Path, task: Task) -> list[str]:
+    location = getattr(workspace, "location", None)
+    if hasattr(workspace, "run_tool") and location:  # a window has it, in another process
+        with closing(HeadlessWorkspace(location, task)) as saved:
+            return [*_pack_program(saved, target, task), "The program is as its window last saved it."]
+    with workspace.engine(task) as engine:
+        from dragoman.engine.java.packing import Packer
+
+        task.progress("Packing the program")
+        engine.part(Packer).pack(target, task)
+        return ["The program has unsaved changes, which are not in the archive."] * engine.has_unsaved_changes()
+
+
+def is_archive(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _MANIFEST in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
+    if not is_archive(file):
+        cause = "is not a Dragoman archive, or is cut off" if file.is_file() else "is not a file"
+        raise InputError(f"{file} {cause}. Name one that `dragoman export --format archive` wrote.")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            for name, largest in _LARGEST.items():
+                if archive.getinfo(name).file_size > largest:
+                    raise InputError(f"{name} in {file} is over the limit of {largest >> 20:,} MiB.")
+            yield archive
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["loc"] == ("format",):
+            raise InputError(f"{file} was written by a newer Dragoman. Upgrade Dragoman to import it.") from None
+        where = one_line(".".join(map(str, problem["loc"])), 60)
+        raise InputError(f"{file} is damaged ({where}: {problem['msg']}). Export it again.") from None
+    except (zipfile.BadZipFile, zlib.error, KeyError, sqlite3.IntegrityError, OverflowError) as error:
+        raise InputError(f"{file} is damaged ({one_line(str(error), 100)}). Export it again.") from None
+
+
+def import_archive(file: Path, location: ProgramLocation | None, task: Task) -> dict[str, Any]:
+    """Into `location`, or else the project that the archive's binary opens. Nothing that is there is replaced."""
+    with _opened(file) as archive, tempfile.TemporaryDirectory(dir=paths.home()) as folder:
+        manifest = _Manifest.model_validate_json(archive.read(_MANIFEST))
+        records = stored.Stored.model_validate_json(archive.read(_STORE))
+        packed = Path(folder, _PROGRAM)
+        own_folder = projects.projects_folder() / manifest.build[:32].lower()
+        target = location or ProgramLocation(own_folder.resolve() / f"{PROJECT_NAME}.gpr", binary=packed)
+        is_restored, notes = False, []
+        if target.managed and target.project.parent.name.startswith(own_folder.name) and _is_vacant(target):
+            try:
+                is_restored = _restore(Path(archive.extract(_PROGRAM, folder)), target, task)
+            except InputError as error:  # such as one from a newer Ghidra
+                if location is None:
+                    raise InputError(f"{error} Or name the binary too, to import the rest.") from None
+                notes.append(f"The archive's program did not open: {error}")
+        with closing(HeadlessWorkspace(target, task)) as workspace:
+            if workspace.facts.about["sha256"] and workspace.build != manifest.build:
+                raise InputError(
+                    f"{file} is the archive of another build, {one_line(manifest.name, 60)}. Import it without naming "
+                    "a program; `dragoman diff` can then carry its work to this one."
+                )
+            if manifest.local_only:
+                privacy.set_local_only(workspace.build, True)
+            with workspace.store.transaction(), archive.open(_EVIDENCE) as evidence:
+                merge = stored.Merge(workspace, records)
+                added = dict(+merge.added) | ingest.merge(
+                    workspace, evidence, archive.getinfo(_EVIDENCE).file_size, task
+                )
+    if not is_restored:
+        notes.append(
+            f"Your program is unchanged. What was done to theirs by hand is in {_PROGRAM}, inside the archive."
+        )
+    return {
+        "name": manifest.name,
+        "project": str(target.project),
+        "program_restored": is_restored,
+        "added": added,
+        "notes": notes + merge.notes,
+    }
+
+
+def _is_vacant(location: ProgramLocation) -> bool:
+    """Whether there is no project, or only an analysis that nobody has worked on."""
+    saved, folder = location.saved(), location.project.parent
+    if saved is None or not location.is_untouched() or (folder / projects.WINDOW_MARKER).exists():
+        return saved is None
+    with closing(ProgramStore(saved.file_id)) as store:
+        return stored.is_empty(store)
+
+
+def _restore(packed: Path, target: ProgramLocation, task: Task) -> bool:
+    from dragoman.engine import runtime
+
+    runtime.start(task)
+    from dragoman.engine.java.importer import import_binary
+
+    folder, owner = target.project.parent, OwnerLock(target.project)
+    staged = packed.with_name(projects.project_key(packed))
+    import_binary(ProgramLocation(staged / target.project.name, binary=packed), task)
+    projects.update_manifest(staged, untouched="", binary=str(target.binary) * (target.binary != packed))
+    owner.acquire(task)
+    try:
+        if not _is_vacant(target):  # somebody was quicker
+            return False
+        if folder.exists():
+            folder.rename(folder.with_name(f"{folder.name}-before-{time.strftime('%Y%m%d-%H%M%S')}"))
+        shutil.move(staged, folder)
+    finally:
+        owner.release()
+    return True
