@@ -101,6 +101,8 @@ def test_the_vocabulary_on_an_imported_build(relay):
     assert names(relay("functions", "--limit", 1, "--offset", 1)) == names(relay("functions"))[1:2]
     assert names(relay("query", "/string[@value ~= 'no route']/used-by::function/called-by::function")) == ["receive"]
     assert names(relay("query", "/function[contains(@code, 'hops')]")) == ["route"]
+    assert names(relay("query", "/function[calls::*[@name == 'route']]")) == ["receive"]
+    assert "needs Ghidra" in relay("query", "/function/block", fails=2)
     assert "nothing called" in relay("explain", "nowhere", fails=2)
 
 

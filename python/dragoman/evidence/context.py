@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from dragoman.evidence.document import markdown_text
@@ -58,7 +58,7 @@ def _relevant(notebook: Entries, question: str, function: int | None) -> list[En
     total = notebook.count()
     if not total:
         return []
-    scores: Counter[Entry] = Counter()
+    scores: defaultdict[Entry, float] = defaultdict(float)
 
     def credit(entries: Iterable[Entry], weight: float) -> None:
         for entry in entries:

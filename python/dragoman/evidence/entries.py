@@ -225,7 +225,7 @@ class Entries:
         """For a result. A brief one is for a table, or for a model."""
         changes = self.changes(entry)
         row: Row = {"id": entry.id, "kind": entry.kind, "status": entry.status, "text": self.statement(entry)}
-        optional = {
+        optional: Row = {
             "progress": entry.progress,
             "origin": self.origin(entry),
             "parent": entry.parent,

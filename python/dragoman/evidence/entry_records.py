@@ -13,7 +13,7 @@ from dragoman.errors import InputError
 from dragoman.evidence.entries import ANALYST, FROM_OTHERS, Entries, Entry, canonical
 from dragoman.evidence.frames import KEY_PREFIXES, Frame, place_in
 from dragoman.evidence.places import Cited
-from dragoman.evidence.records import GOAL_STATES, TASK_STATES, Record, stable_id
+from dragoman.evidence.records import GOAL_STATES, TASK_STATES, Record, instant, stable_id, utc_text
 from dragoman.evidence.redaction import redacted
 from dragoman.text import one_line, visible
 
@@ -166,8 +166,8 @@ def _record(entry: Entry, frame: Frame, build_id: str) -> Record:
     text = frame.text_outward(entry.text)
     record = redacted(json.loads(entry.details), secrets=False) | {
         id_field: entry.uid,
-        "created_utc": entry.created,
-        "updated_utc": entry.updated,
+        "created_utc": utc_text(instant(entry.created)),
+        "updated_utc": utc_text(instant(entry.updated)),
     }
     record |= {text_field: text} if text_field else {}
     if entry.kind in _STATES:

@@ -147,7 +147,7 @@ class _Export:
         for node in program.matching((), "") if program else ():
             if node.key not in keys:
                 keys[node.key] = None
-                row = {"kind": node.kind, "stable_key": node.key, "address": stored_address(node.place)}
+                row: Record = {"kind": node.kind, "stable_key": node.key, "address": stored_address(node.place)}
                 row |= {
                     name: getattr(node, name) or None for name in ("name", "size", "namespace", "signature", "metadata")
                 }

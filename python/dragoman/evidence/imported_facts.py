@@ -62,8 +62,9 @@ class ImportedWorkspace(Workspace):
 def _fill(facts: Facts, scope: Scope) -> None:
     assert scope.build
     base = unsigned(scope.frame.image_base or 0)
-    about = {"name": scope.build.label, "sha256": scope.build.sha256 or "", "language": "", "notes": {}}
-    about |= {"spaces": _SPACES, "image_base": base, "pointer_size": 8, "big_endian": False}  # type: ignore[dict-item]
+    about: dict[str, Any] = dict.fromkeys(("format", "language", "compiler", "md5", "ghidra"), "")
+    about |= {"name": scope.build.label, "sha256": scope.build.sha256 or "", "notes": {}, "edit_marks": {}}
+    about |= {"spaces": _SPACES, "image_base": base, "pointer_size": 8, "big_endian": False, "analysed": True}
     facts.set_meta("about", json.dumps(about))
     addresses = _fill_entities(facts, scope, AddressMap(_SPACES, base))
     sql = "SELECT source, kind, target, source_address FROM edges WHERE build = ?"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from dragoman.addresses import signed, unsigned
 from dragoman.evidence.places import ProgramFrame
 from dragoman.evidence.scope import Scope
+from dragoman.facts.file import Function, Global
 
 _FIELD = re.compile(r"^  (.+) (\S+); // \+(0x[0-9a-f]+)$", re.M)  # as the facts write a member
 _USES = {"read": ("reads",), "write": ("writes",), "read-write": ("reads", "writes")}
@@ -91,23 +92,31 @@ class ProgramNodes:
 
     def __init__(self, frame: ProgramFrame) -> None:
         self._frame, self._facts = frame, frame.facts
+        self._offset = frame.facts.addresses.offset
+        self._keys: dict[int, str | None] = {}
 
     def _node_at(self, address: int) -> Node | None:
-        place = self._frame.place(address)
         if function := self._facts.function_at(address):
-            if function.library is not None:
-                library = {"library": function.library}
-                return Node(place, "import", function.name, place, None, None, function.signature, library)
-            described = function.size, function.namespace or None, function.signature
-            return Node(f"fn:{place}", "function", function.name, place, *described)
+            return self._function(function)
         item = self._facts.global_containing(address)
-        if item is None:
-            return None
+        return self._global(item, self._facts.name_at(item.address)) if item else None
+
+    def _function(self, function: Function) -> Node:
+        place = self._frame.place(function.address)
+        if function.library is not None:
+            return Node(
+                place, "import", function.name, place, None, None, function.signature, {"library": function.library}
+            )
+        described = function.size, function.namespace or None, function.signature
+        return Node(f"fn:{place}", "function", function.name, place, *described)
+
+    def _global(self, item: Global, name: str) -> Node:
         place, size = self._frame.place(item.address), item.end - item.address + 1
         if item.text is not None:
             return Node(f"str:{place}", "string", item.text, place, size, metadata={"data_type": item.type})
-        name = self._facts.name_at(item.address) or f"DAT_{self._facts.addresses.offset(item.address):08x}"
-        return Node(f"data:{place}", "global", name, place, size, signature=item.type)
+        return Node(
+            f"data:{place}", "global", name or f"DAT_{self._offset(item.address):08x}", place, size, None, item.type
+        )
 
     def _table(self, address: int) -> Node | None:
         sql = """SELECT name, (SELECT count(*) FROM slots WHERE owner = t.address)
@@ -163,18 +172,18 @@ class ProgramNodes:
         return [*self._classes("name = ? COLLATE NOCASE", name), *self._types("name = ?", name)]
 
     def matching(self, kinds: tuple[str, ...], text: str) -> Iterator[Node]:
-        label = "SELECT name FROM symbols AS s WHERE s.address = globals.address AND is_primary"
-        addressed = {
-            "function": ("functions WHERE library IS NULL", "namespace || '::' || name || ' ' || signature"),
-            "import": ("functions WHERE library IS NOT NULL", "name"),
-            "string": ("globals WHERE text IS NOT NULL", "text"),
-            "global": ("globals WHERE text IS NULL", f"coalesce(({label}), '')"),
-        }
-        text = text.casefold()
-        for kind, (source, searched) in addressed.items():
-            if not kinds or kind in kinds:
-                rows = self._facts.rows(f"SELECT address, {searched} FROM {source}")
-                yield from filter(None, (self._node_at(at) for at, said in rows if text in said.casefold()))
+        text, wanted = text.casefold(), set(kinds or ("function", "import", "string", "global"))
+        sql = f"SELECT {', '.join(Function._fields)} FROM functions WHERE ?"
+        for function in map(Function._make, self._facts.rows(sql, (bool(wanted & {"function", "import"}),))):
+            kind = "function" if function.library is None else "import"
+            if kind in wanted and text in f"{function.qualified} {function.signature}".casefold():
+                yield self._function(function)
+        sql = """SELECT g.address, end, type, text, coalesce(name, '') FROM globals AS g
+                 LEFT JOIN symbols AS s ON s.address = g.address AND is_primary
+                 WHERE iif(text IS NULL, ?, ?) AND (? OR coalesce(text, name) IS NOT NULL)"""
+        for *item, name in self._facts.rows(sql, ("global" in wanted, "string" in wanted, not text)):
+            if text in (item[3] or name).casefold():
+                yield self._global(Global(*item), name)
         others: list[Any] = [self._classes("1"), self._types("1")]
         if not kinds or "vtable" in kinds:
             others.append(filter(None, map(self._table, self._facts.column("SELECT address FROM tables"))))
@@ -198,8 +207,10 @@ class ProgramNodes:
                 yield Edge(key, kind, other, at) if outgoing else Edge(other, kind, key, at)
 
     def _key(self, address: int) -> str | None:
-        node = self._node_at(address)
-        return node.key if node else None
+        if address not in self._keys:
+            node = self._node_at(address)
+            self._keys[address] = node.key if node else None
+        return self._keys[address]
 
     def _address_edges(self, prefix: str, address: int, outgoing: bool) -> Iterator[tuple[str, str | None, int | None]]:
         def linked(table: str, source: str, target: str, more: str) -> list[Any]:
@@ -215,9 +226,10 @@ class ProgramNodes:
             )
             yield from (("contains", owner.key, None) for owner in owners)
             return
-        for other, site in linked("calls", "caller", "callee", "site"):
+        has_code = prefix == "fn" or not outgoing
+        for other, site in linked("calls", "caller", "callee", "site") if has_code else ():
             yield "call", self._key(other), site
-        for other, site, how in linked("uses", "function", "target", "site, kind"):
+        for other, site, how in linked("uses", "function", "target", "site, kind") if has_code else ():
             is_code = self._facts.function_at(other) if outgoing else prefix in ("fn", "import")
             for kind in _USES.get(how) or ("code_reference" if is_code else "references",):
                 yield kind, self._key(other), site

@@ -75,7 +75,7 @@ def redacted(value: Any, *, secrets: bool = True) -> Any:
     if not isinstance(value, dict):
         return value
     is_secret_pair = secrets and "value" in value and _names_a_secret(value.get("name", value.get("key")), 2)
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, part in value.items():
         if (secrets and is_secret(name)) or (is_secret_pair and name == "value"):
             continue

@@ -115,7 +115,7 @@ class Events:
             event["body_len"], event["body_sha256"] = digest(payloads[0][1])
             for ending in ("_len", "_sha256"):
                 clean.pop(payloads[0][0] + ending, None)
-        inner = next((clean.pop(name) for name in ("fields", "args") if isinstance(clean.get(name), dict)), {})
+        inner: Record = next((clean.pop(name) for name in ("fields", "args") if isinstance(clean.get(name), dict)), {})
         fields = {name: value for name, value in clean.items() if name not in _ENVELOPE} | inner
         address = self.module.address(named["rva"], named["address"], fields)
         if address is None and (elsewhere := named["address"] or named["rva"]):

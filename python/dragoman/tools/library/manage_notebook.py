@@ -74,8 +74,8 @@ def _search(notebook: Notebook, given: ManageNotebook) -> Result:
     if given.id:
         entry = notebook.get(given.id)
         under = notebook.select("parent = ?", entry.id, order="id", limit=_MOST_ROWS)
-        rows = {"entries": [notebook.row(child, brief=True) for child in under]} if under else {}
-        return notebook.row(entry) | rows | {"notes": _warnings([entry, *under])}
+        inner = {"entries": [notebook.row(child, brief=True) for child in under]} if under else {}
+        return notebook.row(entry) | inner | {"notes": _warnings([entry, *under])}
     found = notebook.search(f"{given.text} {given.subject}", given.kind or "", given.progress, _MOST_ROWS + 1)
     more = [f"These are the newest {_MOST_ROWS}. Narrow the search with `text`."] if len(found) > _MOST_ROWS else []
     rows = [notebook.row(entry, brief=True) for entry in found[:_MOST_ROWS]]

@@ -208,7 +208,7 @@ def _read(wanted: str, other: str, call: Call) -> _Page:
     )
     if compared is None:
         return page
-    near = parting and (parting["left"] or parting["last_common"] or {})
+    near = (parting and (parting["left"] or parting["last_common"])) or {}
     jump = (parting["address"], near.get("ordinal", 0)) if parting else None
     return page._replace(comparison=tuple(blocks(_comparison(compared), facts)), parting=jump)
 

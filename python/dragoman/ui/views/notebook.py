@@ -48,9 +48,7 @@ class NotebookView(View):
         self._mark_tab()
         body = w.frame(self._scroller, top=w.column(top, w.rule(), gap=0))
         w.on_key(body, f"{COMMAND} N", self.add, inside=True)
-        w.on_key(
-            body, f"{COMMAND} F", lambda: (self.show_tab("Entries"), self._search.requestFocusInWindow()), inside=True
-        )
+        w.on_key(body, f"{COMMAND} F", self._find, inside=True)
         w.on_key(self._search, "ESCAPE", lambda: self._search.setText(""))
         return body
 
@@ -63,6 +61,10 @@ class NotebookView(View):
         self._tab, self._address = name, self.window.place().address
         self._mark_tab()
         self._start_over()
+
+    def _find(self) -> None:
+        self.show_tab("Entries")
+        self._search.requestFocusInWindow()
 
     def _mark_tab(self) -> None:
         self._finder.setVisible(self._tab == "Entries")
@@ -116,8 +118,12 @@ class NotebookView(View):
             self.status.show(" ".join(page.notes), "warning")
 
     def _change(self, work: Callable[[Notebook], object], then: w.Action = lambda: None) -> None:
+        def done(_: object) -> None:
+            self.window.changed()
+            then()
+
         self.status.show("")
-        self.run(lambda call: work(Notebook(call.workspace)), lambda _: (self.window.changed(), then()))
+        self.run(lambda call: work(Notebook(call.workspace)), done)
 
     def add_finding_at(self, address: str) -> None:
         """The subject is the function or data there, and an instruction is cited as evidence."""
