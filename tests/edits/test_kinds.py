@@ -136,8 +136,9 @@ def test_random_edits_reverted_in_random_order_leave_the_original(depot, seed):
     chance, original = random.Random(seed), dump(depot.java)
     for name in ("weigh", "mix", "stamp", "locate", "route", "level", "hidden", "check_stock", "do_ship", "do_store"):
         setattr(depot, name, getattr(depot, name))  # found while the program is whole
-    ops = [op for op in OPERATIONS if op not in ("declare", "disassemble")] + ["rename", "retype"] * 6
-    ops = ["declare", "disassemble", *chance.sample(ops, len(ops))]
+    first = ["declare", "disassemble", "recover_struct"]  # the others would leave these nothing to do
+    ops = [op for op in OPERATIONS if op not in first] + ["rename", "retype"] * 6
+    ops = [*first, *chance.sample(ops, len(ops))]
     applied = []
     for number, op in enumerate(ops):
         for _ in range(4):

@@ -19,8 +19,11 @@ _WORD = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|(?:->|\.)\w
 Code = dict[int, tuple[str, str]]
 
 
-def preview(workspace: Workspace, ids: list[int], task: Task) -> str:
-    """Unified diffs of what the edits would do together; for edits that are all applied, of what they did."""
+def preview(workspace: Workspace, ids: list[int], task: Task, *, with_values: bool = True) -> str:
+    """Unified diffs of what the edits would do together; for edits that are all applied, of what they did.
+
+    `with_values` adds the disassembly of a patch and the definition of a type, which an edit's row has too.
+    """
     workspace.refresh(task)
     edits = log.find(workspace, ids)
     waiting = [edit for edit in edits if log.status(workspace, edit) != "applied"]
@@ -28,7 +31,7 @@ def preview(workspace: Workspace, ids: list[int], task: Task) -> str:
     parts = [
         _own_diff(edit)
         for edit in edits
-        if any(change.kind in ("bytes", "types", "field") for change in edit.plan.changes)
+        if with_values and any(change.kind in ("bytes", "types", "field") for change in edit.plan.changes)
     ]
     functions = list(dict.fromkeys(function for edit in edits for function in _functions(workspace, edit)))
     shown, note = functions[:_MOST_FUNCTIONS], ""
@@ -46,7 +49,7 @@ def preview(workspace: Workspace, ids: list[int], task: Task) -> str:
     if len(functions) > len(shown):
         parts.append(f"… and {counted(len(functions) - len(shown), 'more function')}.")
     if not any(parts) and not note:
-        parts = [*map(_own_diff, edits[:_MOST_FUNCTIONS]), "The pseudo-C stays the same."]
+        parts = [*map(_own_diff, edits[: _MOST_FUNCTIONS * with_values]), "The pseudo-C stays the same."]
     return visible("\n\n".join(filter(None, [*parts, note])))
 
 
@@ -110,11 +113,11 @@ def _substituted(workspace: Workspace, edits: list[LoggedEdit], functions: list[
     code = {}
     for function in functions:
         before = workspace.code(function, task).code
-        code[function] = before, _renamed(before, renames.get(None, {}) | renames.get(function, {}))
+        code[function] = before, renamed(before, renames.get(None, {}) | renames.get(function, {}))
     return code if all(before != after for before, after in code.values()) else None
 
 
-def _renamed(code: str, names: dict[str, str]) -> str:
+def renamed(code: str, names: dict[str, str]) -> str:
     return _WORD.sub(lambda word: names.get(word[0], word[0]), code)
 
 

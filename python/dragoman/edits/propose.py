@@ -40,22 +40,21 @@ def propose(
         if edit.batch == batch:
             taken.add(edit.uid, edit.plan.claims)
             labels[edit.uid] = f"Pending edit {edit.id}"
-    ids, new, dropped = [], [], set()
+    ids, new, usable = [], [], {edit.uid for edit in pending}
     for position, (uid, request, plan) in sorted(planned.items(), key=lambda item: (len(item[1][2].needs), item[0])):
         plan.needs = [same.get(need, need) for need in plan.needs]
         twin = known.get(_identity(plan.changes))
         if rivals := taken.overlapping(plan.claims) - {*plan.needs, twin and twin.uid}:
             refused[position] = f"{labels[min(rivals)]} changes the same thing. Make them one edit."
-        elif dropped.intersection(plan.needs):
+        elif not usable.issuperset(plan.needs):
             refused[position] = "It needs another edit of this batch, which was refused."
         elif twin:
             ids.append(twin.id)
             same[uid] = twin.uid
         else:
             new.append((position, uid, request, plan))
-        if position in refused:
-            dropped.add(uid)
-        else:
+        if position not in refused:
+            usable.add(uid)
             taken.add(same.get(uid, uid), plan.claims)
             labels[same.get(uid, uid)] = f"Edit {position + 1} of this batch"
     ids += workspace.store.edits.add(author, [proposal[1:] for proposal in sorted(new, key=lambda one: one[0])], batch)

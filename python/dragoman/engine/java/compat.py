@@ -34,6 +34,12 @@ def private_field(java_class: str, name: str) -> Any:
     return field
 
 
+def private_method(java_class: str, name: str, *parameters: Any) -> Any:
+    method = jpype.JClass(java_class).class_.getDeclaredMethod(name, *parameters)
+    method.setAccessible(True)
+    return method
+
+
 def embedded_layout(settings_folder: Path) -> Any:
     """Its settings are kept apart, because its tools name a plugin that a real 10.3 would not find."""
     layout = jpype.JClass("ghidra.GhidraJarApplicationLayout")()

@@ -93,7 +93,7 @@ class _Assembler:
 
     def _first(self, address: Any, line: str, mnemonic: str, operands: str) -> bytes:
         program = self._bench.program
-        self._bench.task.progress("Assembling")
+        self._bench.task.progress("Assembling, which is slow the first time")
         assembler = Assemblers.getAssembler(program)
         # The context says, for one, whether this is ARM or Thumb.
         context = assembler.getContextAt(self._start).fillMask()

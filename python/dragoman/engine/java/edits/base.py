@@ -37,6 +37,8 @@ class Missing(Stale):
 class Bench:
     """The program being edited, or a copy of it, for the length of one batch."""
 
+    is_copy = False
+
     def __init__(self, program: Any, decompilers: Decompilers, task: Task) -> None:
         self.program = program
         self.flat = FlatProgramAPI(program)

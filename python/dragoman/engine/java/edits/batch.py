@@ -60,7 +60,7 @@ def stale(bench: Bench, steps: list[Step], dependent: set[str]) -> list[Refusal]
 def take(bench: Bench, steps: list[Step], *, revert: bool = False) -> Outcome:
     """A failure is unwound by writing the old states back."""
     declared = {path for step in steps if step.kind == "types" for path in step.slot["paths"]}
-    is_typed = any(step.kind in TYPED or "namespace" in step.wanted for step in steps)
+    is_typed = not bench.is_copy and any(step.kind in TYPED or "namespace" in step.wanted for step in steps)
     replaced: list[State] = []
     outcome = Outcome(replaced)
     try:

@@ -85,6 +85,10 @@ def is_in_program(data_type: Any, bench: Bench) -> bool:
     return isinstance(data_type, DECLARED) and bench.program.getDataTypeManager().contains(data_type)
 
 
+def platform_archives(program: Any) -> list[Any]:
+    return list(filter(None, map(_archive, DataTypeArchiveUtility.getArchiveList(program))))
+
+
 @cache
 def _archive(name: str) -> Any:
     file = DataTypeArchiveUtility.findArchiveFile(name)
@@ -130,8 +134,8 @@ def find(bench: Bench, name: str) -> Any:
     """In the program, among Ghidra's own types, or in the archives for the program's platform."""
     manager = bench.program.getDataTypeManager()
     found = find_in(manager, name) or builtin(name) or _standard(bench, name.removeprefix("/stdint.h/"))
-    for archive in () if found else map(_archive, DataTypeArchiveUtility.getArchiveList(bench.program)):
-        found = found or (archive and find_in(archive, name))
+    for archive in () if found else platform_archives(bench.program):
+        found = found or find_in(archive, name)
     return found and found.clone(manager)
 
 

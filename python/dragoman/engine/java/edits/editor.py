@@ -1,12 +1,13 @@
 """The part of the engine that plans, previews and makes edits."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from ghidra.app.plugin.assembler import Assemblers
+from ghidra.app.plugin.core.analysis import AutoAnalysisManager
+from java.lang import Boolean, NoSuchMethodException
 
 from dragoman.engine.edit_records import Outcome, PatchedFile, Plan, Rehearsal, State, Step
-from dragoman.engine.java import exporter, marks
+from dragoman.engine.java import compat, exporter, marks
 from dragoman.engine.java.application import transaction
 from dragoman.engine.java.edits import batch
 from dragoman.engine.java.edits.base import Bench
@@ -55,10 +56,19 @@ class Editor:
         """In one that analysis has open, a single undo would take back both, and its abort would lose the edit."""
         while True:
             wait_until_idle(self._program, task)
-            with transaction(self._program, name):
+            with ExitStack() as afterwards, transaction(self._program, name):
                 if len(self._program.getCurrentTransactionInfo().getOpenSubTransactions()) == 1:
+                    self._hide_from_analysis(afterwards)
                     yield
                     return
+
+    def _hide_from_analysis(self, until: ExitStack) -> None:
+        """It would follow up with an undo step of its own, and with changes that no preview shows or revert undoes."""
+        if AutoAnalysisManager.hasAutoAnalysisManager(self._program):
+            manager = AutoAnalysisManager.getAnalysisManager(self._program)
+            with suppress(NoSuchMethodException):  # the public method works only on the analysis thread
+                ignore = compat.private_method(manager.getClass().getName(), "doSetIgnoreChanges", Boolean.TYPE)
+                until.callback(ignore.invoke, manager, Boolean(ignore.invoke(manager, Boolean(True))))
 
     def rehearse(self, prelude: list[Step], steps: list[Step], functions: list[int], task: Task) -> Rehearsal:
         """Take `prelude` and then `steps` on a copy, and decompile the functions before and after the steps."""
@@ -82,10 +92,6 @@ class Editor:
                 return Rehearsal({}, f"No preview, since the change cannot be made now. {reason}")
             note = "This is the program as it was last saved." if copy.as_of_last_save else ""
             return Rehearsal({entry: (before[entry], code(entry)) for entry in functions}, note)
-
-    def warm_assembler(self) -> None:
-        """The first use builds its tables, which takes many seconds for x86."""
-        Assemblers.getAssembler(self._program)
 
     def patched_file(self, patches: list[Span]) -> PatchedFile:
         return exporter.patched_file(self._program, self._session.spaces, patches)

@@ -1,7 +1,8 @@
 """Turns requests into plans, without touching the program."""
 
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from dragoman.engine.edit_records import Claim, Plan, Refusal, State, Step, in_order
@@ -26,12 +27,17 @@ class Planning:
         self._task = task
         self._live = Bench(session.program, session.decompilers, task)
         self._plans = dict(pending)
+        self._applied: list[str] = []  # in the second copy
         self._providers: dict[str, list[tuple[Claim, str]]] = defaultdict(list)
         for uid, plan in pending.items():
             self._offer(uid, plan)
 
     @cached_property
     def _copy(self) -> Scratch:
+        return self._held.enter_context(scratch(self._session, self._task))
+
+    @cached_property
+    def _second_copy(self) -> Scratch:
         return self._held.enter_context(scratch(self._session, self._task))
 
     def _offer(self, uid: str, plan: Plan) -> None:
@@ -88,33 +94,46 @@ class Planning:
         if planner in DIRECT and not needs:
             PLANNERS[planner](draft := Draft(self._live, request, False, is_coming), request)
             return draft.plan
-        with self._copy.trial():
-            self._take([step for uid in needs for step in self._plans[uid].steps(uid)])
-            PLANNERS[planner](draft := Draft(self._copy, request, planner not in DIRECT, is_coming), request)
+        with self._trial(needs) as copy:
+            PLANNERS[planner](draft := Draft(copy, request, planner not in DIRECT, is_coming), request)
         draft.plan.needs = needs
         return draft.plan
 
-    def _take(self, steps: list[Step]) -> None:
-        if steps and (refusals := batch.take(self._copy, steps).refusals):
-            raise InputError(f"It needs a pending edit that can no longer be applied. {refusals[0].reason}")
+    def _steps(self, uids: list[str]) -> list[Step]:
+        return [step for uid in uids for step in self._plans[uid].steps(uid)]
+
+    @contextmanager
+    def _trial(self, needs: list[str]) -> Iterator[Scratch]:
+        """A copy with these edits applied. It keeps them, since a thousand signatures may need one header's types."""
+        copy = self._second_copy if needs else self._copy
+        if needs and needs != self._applied:
+            while copy.program.canUndo():
+                copy.program.undo()
+            self._applied = []
+            with copy.trial(keep=True):
+                refusals = batch.take(copy, self._steps(needs)).refusals
+            if refusals:
+                raise InputError(f"It needs a pending edit that can no longer be applied. {refusals[0].reason}")
+            self._applied = needs
+        with copy.trial():
+            yield copy
 
     def _rehearse(self, plans: dict[str, Plan], results: dict[str, Plan | str]) -> None:
         """Edits of one function's variables can defeat each other, and the decompiler ignores some."""
         by_function: dict[str, list[str]] = defaultdict(list)
         for uid, plan in plans.items():
-            if any(change.kind in ("local", "parameter", "signature") for change in plan.changes):
+            if any(change.kind in ("local", "parameter") for change in plan.changes):
                 by_function[plan.address].append(uid)
         for uids in () if is_busy(self._session.program) else by_function.values():
             while uids:
-                ordered = in_order({uid: self._plans[uid] for uid in self._with_their_needs(uids)})
-                with self._copy.trial():
-                    refusals = batch.take(
-                        self._copy, [step for uid in ordered for step in self._plans[uid].steps(uid)]
-                    ).refusals
-                if not refusals or refusals[0].uid not in uids:
+                with self._trial([uid for uid in self._with_their_needs(uids) if uid not in uids]) as copy:
+                    refusals = batch.take(copy, self._steps(in_order({uid: plans[uid] for uid in uids}))).refusals
+                if not refusals:
                     break
                 results[refusals[0].uid] = _in_company(refusals[0])
                 uids.remove(refusals[0].uid)
+                for uid in [uid for uid in uids if refusals[0].uid in plans[uid].needs]:
+                    uids.remove(uid)
 
 
 def _in_company(refusal: Refusal) -> str:

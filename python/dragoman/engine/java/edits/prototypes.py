@@ -8,23 +8,17 @@ from typing import Any
 
 from ghidra.program.model.data import AbstractFloatDataType, Undefined
 from ghidra.program.model.listing import Function, ParameterImpl, ReturnParameterImpl, VariableStorage
-from ghidra.program.model.symbol import SourceType, SymbolUtilities
+from ghidra.program.model.symbol import SourceType
 from java.util import ArrayList
 
-from dragoman.engine.ctext import Type, render
-from dragoman.engine.ctext.parse import parse_signature
+from dragoman.engine.ctext import Type
 from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java import marks
-from dragoman.engine.java.edits import datatypes, names
 from dragoman.engine.java.edits.base import (
     ASSISTANT,
-    EVERY,
     Bench,
-    Draft,
     Kind,
     Stale,
-    check_name,
-    guard_if_supplied,
     source_type,
 )
 from dragoman.engine.java.edits.datatypes import build, plain
@@ -32,7 +26,7 @@ from dragoman.engine.java.snapshot import source_name
 from dragoman.errors import InputError
 
 RETURN = -1
-_UNKNOWN = Function.UNKNOWN_CALLING_CONVENTION_STRING
+UNKNOWN = Function.UNKNOWN_CALLING_CONVENTION_STRING
 
 
 def storage_text(storage: Any) -> str:
@@ -95,14 +89,14 @@ def _keep(bench: Bench, slot: State, baseline: State) -> None:
     """The decompiler warns of stored parameters with no convention, so `model` stands in until one is chosen."""
     marks.set_baseline(bench.program, f"prototype {slot['function']}", baseline or None)
     function, key, model = bench.function(slot["function"]), f"convention {slot['function']}", baseline.get("model")
-    if _read_convention(bench, slot)["convention"] == _UNKNOWN and model != marks.baseline(bench.program, key):
-        function.setCallingConvention(model or _UNKNOWN)
+    if _read_convention(bench, slot)["convention"] == UNKNOWN and model != marks.baseline(bench.program, key):
+        function.setCallingConvention(model or UNKNOWN)
         marks.set_baseline(bench.program, key, model)
 
 
 def _read_convention(bench: Bench, slot: State) -> State:
     name = bench.function(slot["function"]).getCallingConventionName()
-    return {"convention": _UNKNOWN if name == marks.baseline(bench.program, f"convention {slot['function']}") else name}
+    return {"convention": UNKNOWN if name == marks.baseline(bench.program, f"convention {slot['function']}") else name}
 
 
 def _write_convention(bench: Bench, slot: State, state: State) -> None:
@@ -111,7 +105,7 @@ def _write_convention(bench: Bench, slot: State, state: State) -> None:
     _keep(bench, slot, _baseline(bench, slot))
 
 
-def _default_model(bench: Bench) -> str:
+def default_model(bench: Bench) -> str:
     return bench.program.getCompilerSpec().getDefaultCallingConvention().getName()
 
 
@@ -151,8 +145,8 @@ def _store_found(bench: Bench, slot: State, baseline: State, *, with_types: bool
             }
         )
     known_model = bench.program.getCompilerSpec().getCallingConvention(model) if model else None
-    model = model if known_model is not None else _default_model(bench)
-    if with_types or model != _default_model(bench):
+    model = model if known_model is not None else default_model(bench)
+    if with_types or model != default_model(bench):
         baseline["model"] = model
         _keep(bench, slot, baseline)
     new = old | {"parameters": parameters[function.getAutoParameterCount() :], "custom": False}
@@ -291,73 +285,3 @@ NO_RETURN = Kind("no_return", _read_no_return, _write_no_return)
 def parameter_claim(slot: State, key: str) -> Claim:
     position = 2 * (slot["parameter"] + 1) + (key == "type")
     return Claim(f"parameters {slot['function']}", position, position)
-
-
-def _slot(draft: Draft, request: State) -> tuple[Any, State]:
-    function = draft.function(request["target"])
-    return function, {"function": draft.bench.stored(function.getEntryPoint())}
-
-
-def _convention_named(bench: Bench, typed: str) -> str:
-    known = [
-        *(model.getName() for model in bench.program.getCompilerSpec().getCallingConventions()),
-        "default",
-        _UNKNOWN,
-    ]
-    found = [name for name in known if name.strip("_").lower() == typed.strip("_").lower()]
-    return found[0] if found else ""
-
-
-def plan_signature(draft: Draft, request: State) -> None:
-    bench, (function, slot) = draft.bench, _slot(draft, request)
-    name, wanted, convention = parse_signature(request["value"])
-    old = function.getPrototypeString(False, True)
-    if not function.isExternal() and function.getSignatureSource() == SourceType.DEFAULT:
-        symbols = bench.high_function(function).getLocalSymbolMap()
-        found = [symbols.getParamSymbol(index) for index in range(symbols.getNumParams())]
-        returns = plain(symbols.getHighFunction().getFunctionPrototype().getReturnType())
-        guess = {"returns": returns, "parameters": [[each.getName(), plain(each.getDataType())] for each in found]}
-        old = render.declaration(guess | {"variadic": False}, function.getName())
-    wanted = datatypes.plain_function(datatypes.build_function(bench, wanted, "/", "signature"))
-    datatypes.note_uses(draft, wanted)
-    if convention and (known := _convention_named(bench, convention)):
-        draft.change(CONVENTION, slot, {"convention": known})
-    elif convention:
-        draft.plan.warnings.append(f"This program has no convention {convention}, so that is left as it is.")
-    parameters = []
-    for given, own in wanted["parameters"]:
-        given = "" if SymbolUtilities.isDefaultParameterName(given) else given
-        source = draft.source if given else "default"
-        parameters.append({"name": given or None, "type": own, "source": source, "comment": None})
-    described = {"returns": {"type": wanted["returns"]}, "parameters": parameters, "source": draft.source}
-    described |= {"custom": False, "variadic": wanted["variadic"]}
-    with draft.recording(SIGNATURE, slot, "signature", "locked") as change:
-        _write_signature(bench, slot, {"_described": described, "_baseline": {"model": _default_model(bench)}})
-    guard_if_supplied(change, "signature")
-    if any(one["source"] == "user_defined" for one in change.before["_described"]["parameters"]):
-        change.guard = change.guard or "An analyst has named the present parameters."
-    draft.plan.claims.append(Claim(f"parameters {slot['function']}", 0, EVERY))
-    is_new_name = name and name != function.getName() and not name.startswith("FUN_") and not request.get("keep_name")
-    if is_new_name and function.getSymbol().getSource() == SourceType.DEFAULT:
-        check_name(name)
-        names.rename(draft, slot["function"], name)
-    elif is_new_name:
-        draft.plan.warnings.append(f"It keeps the name {function.getName()}. The op rename changes that.")
-    draft.describe("Set signature", old, function.getPrototypeString(False, bool(convention)))
-
-
-def plan_convention(draft: Draft, request: State) -> None:
-    function, slot = _slot(draft, request)
-    name = _convention_named(draft.bench, request["value"])
-    if not name:
-        known = ", ".join(model.getName() for model in draft.bench.program.getCompilerSpec().getCallingConventions())
-        raise InputError(f"This program has no convention {request['value']}. It has {known}.")
-    change = draft.change(CONVENTION, slot, {"convention": name})
-    draft.describe(f"Set the convention of {function.getName()}", change.before["convention"], name)
-
-
-def plan_no_return(draft: Draft, request: State) -> None:
-    function, slot = _slot(draft, request)
-    draft.change(NO_RETURN, slot, {"no_return": request["value"]})
-    shown = ["returns", "does not return"]
-    draft.describe(f"Mark {function.getName()}", *(shown if request["value"] else shown[::-1]))

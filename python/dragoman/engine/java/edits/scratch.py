@@ -48,6 +48,7 @@ def _write_copy(program: Any, path: Path, task: Task) -> None:
 
 
 class Scratch(Bench):
+    is_copy = True
     as_of_last_save = False
 
     @contextmanager

@@ -8,7 +8,7 @@ from ghidra.program.model.pcode import PcodeOp
 
 from dragoman.engine.ctext import Definition, render, short_name
 from dragoman.engine.edit_records import Claim, State
-from dragoman.engine.java.edits import datatypes, declarations, variables
+from dragoman.engine.java.edits import datatypes, declarations, variable_plans, variables
 from dragoman.engine.java.edits.base import Bench, Draft, check_name
 from dragoman.errors import Cancelled, DragomanError, InputError
 from dragoman.text import counted
@@ -133,7 +133,7 @@ def _unused_name(draft: Draft, stem: str) -> str:
 def plan_recovery(draft: Draft, request: State) -> None:
     """`value` names the structure; or it is the whole definition, once the analyst has corrected it."""
     bench, text = draft.bench, request.get("value", "")
-    function, symbol = variables.find_variable(draft, request)
+    function, symbol = variable_plans.find_variable(draft, request)
     if symbol.isGlobal() or symbol.getSize() != bench.program.getDefaultPointerSize():
         raise InputError(f"{symbol.getName()} is not a local pointer. Give a parameter or variable that is one.")
     survey = _Survey(bench, function, symbol)
@@ -154,11 +154,11 @@ def plan_recovery(draft: Draft, request: State) -> None:
         render.declaration(datatypes.plain(symbol.getDataType()), symbol.getName()),
     )
     draft.plan.settled = {"place": variables.place_of(symbol), "value": text}
-    variables.retype(draft, function, symbol, pointer)
+    variable_plans.retype(draft, function, symbol, pointer)
     retyped = [f"{short_name(path)} *{symbol.getName()} in {function.getName()}"]
     for visit in survey.users:
         if visit.function.getSignatureSource().name() == "DEFAULT" and visit.symbol.getSize() == symbol.getSize():
-            variables.retype(draft, visit.function, visit.symbol, pointer)
+            variable_plans.retype(draft, visit.function, visit.symbol, pointer)
             retyped.append(f"{short_name(path)} *{visit.symbol.getName()} in {visit.function.getName()}")
     title = f"Recover struct {short_name(path)}, used in {counted(len(retyped), 'function')}"
     draft.describe(title, old, "\n".join([render.definitions(defined), *retyped]))

@@ -62,6 +62,8 @@ def _users(bench: Bench, paths: list[str], apart_from: Iterable[str]) -> dict[st
 
 def first_user(bench: Bench, paths: list[str], apart_from: list[str]) -> str:
     """A sentence on what would lose its type if these went, or nothing."""
+    if bench.is_copy:
+        return ""
     brought = _brought(bench)
     leaving = [*paths, *(path for path in brought if path not in paths)]
     used = _users(bench, leaving, apart_from) if paths else {}

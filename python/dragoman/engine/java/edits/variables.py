@@ -1,4 +1,4 @@
-"""The name and type of a local variable, and the plans for both locals and parameters.
+"""The name and type of a local variable.
 
 A local is identified by its storage and first use, since naming one `uVar2` renumbers the rest. Most exist only in
 the decompiler until they are edited, and are taken out of the database again with the last edit that needed them.
@@ -10,30 +10,23 @@ from typing import Any
 from ghidra.program.model.data import Undefined
 from ghidra.program.model.listing import LocalVariableImpl, VariableStorage
 from ghidra.program.model.pcode import DynamicEntry
-from ghidra.program.model.symbol import SourceType, SymbolUtilities
+from ghidra.program.model.symbol import SourceType
 
-from dragoman.engine.ctext import render
-from dragoman.engine.edit_records import Change, Claim, State
+from dragoman.engine.edit_records import State
 from dragoman.engine.java import marks
-from dragoman.engine.java.edits import datatypes, names, prototypes, units
 from dragoman.engine.java.edits.base import (
-    SUPPLIED_BY,
     Bench,
-    Draft,
     Kind,
     Stale,
-    check_name,
-    guard_if_supplied,
     source_type,
 )
 from dragoman.engine.java.edits.datatypes import build, plain
 from dragoman.engine.java.edits.prototypes import given_name, storage_text
 from dragoman.engine.java.snapshot import source_name
 from dragoman.errors import InputError
-from dragoman.text import did_you_mean
 
 
-def _storage(symbol: Any) -> tuple[Any, int]:
+def storage_of(symbol: Any) -> tuple[Any, int]:
     """The storage and first use that the variable has, or would have, in the database."""
     storage, first_use, high = symbol.getStorage(), symbol.getPCAddress(), symbol.getHighVariable()
     if not storage.isHashStorage() and high is not None and high.requiresDynamicStorage():
@@ -48,15 +41,15 @@ def _place(storage: Any, first_use: int) -> State:
 
 
 def place_of(symbol: Any) -> State:
-    return {"parameter": int(symbol.getCategoryIndex())} if symbol.isParameter() else _place(*_storage(symbol))
+    return {"parameter": int(symbol.getCategoryIndex())} if symbol.isParameter() else _place(*storage_of(symbol))
 
 
-def _symbols(bench: Bench, function: Any) -> dict[str, Any]:
+def symbols_of(bench: Bench, function: Any) -> dict[str, Any]:
     return {symbol.getName(): symbol for symbol in bench.high_function(function).getLocalSymbolMap().getSymbols()}
 
 
 def symbol_at(bench: Bench, function: Any, place: State) -> Any:
-    symbols = _symbols(bench, function)
+    symbols = symbols_of(bench, function)
     if "places" not in bench.decompiled:
         bench.decompiled["places"] = [(place_of(symbol), symbol) for symbol in symbols.values()]
     for known, symbol in bench.decompiled["places"]:
@@ -134,7 +127,7 @@ def _on_stack(slot: State) -> bool:
 
 def _store(bench: Bench, function: Any, slot: State) -> tuple[Any, State]:
     symbol = symbol_at(bench, function, slot)
-    storage, first_use = _storage(symbol)
+    storage, first_use = storage_of(symbol)
     displaced = _overlapping(function, storage, first_use)
     baseline = {"displaced": list(map(_describe, displaced))}
     for variable in displaced:
@@ -210,99 +203,9 @@ def _confirm(bench: Bench, slot: State, state: State) -> None:
     function = bench.function(slot["function"])
     if state.get("name") or state.get("type"):
         stored = _stored(function, slot)
-        symbol = stored and _symbols(bench, function).get(stored.getName())
+        symbol = stored and symbols_of(bench, function).get(stored.getName())
         if symbol is None or not (_on_stack(slot) or symbol.getHighVariable()):
             raise InputError("The decompiler does not keep this change to the variable. Comment on its use instead.")
 
 
 LOCAL = Kind("local", _read, _write, _confirm)
-
-
-def find_variable(draft: Draft, request: State) -> tuple[Any, Any]:
-    """The function, and its symbol for the request's variable; which may be a global that it shows."""
-    bench, function, name = draft.bench, draft.function(request["target"]), request["variable"]
-    if function.isExternal():
-        raise InputError(f"{function.getName()} is an import. Set its signature instead.")
-    if request.get("place"):
-        return function, symbol_at(bench, function, request["place"])
-    symbols = _symbols(bench, function)
-    shared = {symbol.getName(): symbol for symbol in bench.high_function(function).getGlobalSymbolMap().getSymbols()}
-    if name not in symbols and name not in shared:
-        known = ", ".join(list(symbols)[:40]) or "none"
-        raise InputError(f"{function.getName()} has no variable {name}.{did_you_mean(name, symbols)} It has: {known}.")
-    return function, symbols.get(name) or shared[name]
-
-
-def change_variable(draft: Draft, function: Any, place: State, after: State) -> Change:
-    slot = {"function": draft.bench.stored(function.getEntryPoint()), **place}
-    key = "name" if "name" in after else "type"
-    if "parameter" in place:
-        draft.plan.claims.append(prototypes.parameter_claim(slot, key))
-        change = draft.change(prototypes.PARAMETER, slot, after)
-        if change.before.get("type") and (origin := SUPPLIED_BY.get(change.before["_typed_by"])):
-            change.guard = f"The present signature {origin}."
-        return change
-    change = draft.change(LOCAL, slot, after)
-    if change.before.get("type") and change.before["_source"] in SUPPLIED_BY:
-        guard_if_supplied(change, "variable")
-    return change
-
-
-def _claim_frame(draft: Draft, change: Change, storage: Any, length: int = 0) -> None:
-    """A type that grows over other variables has to be reverted before any edit of theirs."""
-    if storage.isStackStorage() and "parameter" not in change.slot:
-        start, frame = int(storage.getStackOffset()), f"frame {change.slot['function']}"
-        draft.plan.claims.append(Claim(frame, 2 * start + bool(length), 2 * (start + length) - bool(length)))
-        for old in change.before["_frame"] if length else ():
-            offset = VariableStorage.deserialize(draft.bench.program, old["storage"])
-            if old["name"] and offset.isStackStorage() and start < offset.getStackOffset() < start + length:
-                change.guard = f"This covers the variable {old['name']}."
-
-
-def plan_rename(draft: Draft, request: State) -> None:
-    bench, name = draft.bench, request["value"]
-    function, symbol = find_variable(draft, request)
-    if symbol.isGlobal():
-        draft.plan.address = bench.stored(symbol.getStorage().getMinAddress())
-        return draft.describe("Rename global", *names.rename(draft, draft.plan.address, name))
-    check_name(name)
-    if SymbolUtilities.isPossibleDefaultLocalOrParamName(name) and name[-1:].isdigit():
-        raise InputError(f"{name} looks like a name that Ghidra generates. Choose one that says what the thing is.")
-    if name in _symbols(bench, function) or any(known.getName() == name for known in function.getAllVariables()):
-        raise InputError(f"{function.getName()} already has a variable {name}. Choose another name.")
-    draft.plan.settled = {"place": place_of(symbol)}
-    change = change_variable(draft, function, place_of(symbol), {"name": name, "_source": draft.source})
-    guard_if_supplied(change)
-    _claim_frame(draft, change, _storage(symbol)[0])
-    noun = "parameter" if symbol.isParameter() else "variable"
-    return draft.describe(f"Rename {noun} in {function.getName()}", symbol.getName(), name)
-
-
-def retype(draft: Draft, function: Any, symbol: Any, data_type: Any) -> None:
-    storage = _storage(symbol)[0]
-    change = change_variable(draft, function, place_of(symbol), {"type": plain(datatypes.sized(data_type))})
-    _claim_frame(draft, change, storage, int(data_type.getLength()))
-
-
-def plan_retype(draft: Draft, request: State) -> None:
-    bench, data_type = draft.bench, datatypes.typed(draft, request["value"])
-    if request["variable"] == "return":
-        function = draft.function(request["target"])
-        old = (
-            function.getReturnType()
-            if function.isExternal()
-            else bench.high_function(function).getFunctionPrototype().getReturnType()
-        )
-        change_variable(draft, function, {"parameter": prototypes.RETURN}, {"type": plain(data_type)})
-        shown = [render.declaration(plain(each)) for each in (old, data_type)]
-        return draft.describe(f"Set the return type of {function.getName()}", *shown)
-    function, symbol = find_variable(draft, request)
-    if symbol.isGlobal():
-        draft.plan.address = bench.stored(symbol.getStorage().getMinAddress())
-        return units.plan_data(draft, request | {"target": draft.plan.address})
-    draft.plan.settled = {"place": place_of(symbol)}
-    retype(draft, function, symbol, data_type)
-    shown = [render.declaration(plain(each), symbol.getName()) for each in (symbol.getDataType(), data_type)]
-    return draft.describe(
-        f"Retype {'parameter' if symbol.isParameter() else 'variable'} in {function.getName()}", *shown
-    )
