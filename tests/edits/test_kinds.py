@@ -22,23 +22,67 @@ def test_each_kind_shows_in_the_program_and_reverts_without_a_trace(depot):
     ]
     count, original = depot.variable_of_type(mix, "uint"), dump(depot.java)
     expected = [
-        (weigh, ["/* Adds up */", " weigh(uint *parcel"],
-         [edit("rename", weigh, "weigh"), edit("comment", "weigh", "Adds up"), edit("rename", weigh, "parcel", variable="param_1")]),
-        (mix, [f"int32_t {count};", "long FUN_", "(char *param_1,uint seed)"],
-         [edit("retype", mix, "int32_t", variable=count), edit("rename", mix, "seed", variable="param_2"),
-          edit("retype", mix, "const char*", variable="param_1"), edit("retype", mix, "long", variable="return")]),
-        (stamp, ["char line [40]"],
-         [edit("rename", stamp, "line", variable=buffer), edit("retype", stamp, "char[40]", variable="line")]),
-        (weigh, ["weigh(FILE *file,", "...)", "Subroutine does not return"],
-         [edit("signature", weigh, "bool weigh(FILE *file, int (*each)(void *, size_t), ...)"), edit("no_return", depot.locate)]),
-        (weigh, ["MSABI", "LIMIT"], [edit("convention", weigh, "msabi"), edit("equate", weigh, "LIMIT", number=0x4143)]),
-        (weigh, ["parcel_t *param_1", "param_1->mass"],
-         [edit("retype", weigh, "parcel_t *", variable="param_1"), edit("declare", value=PARCEL), edit("field", "parcel", "mass", field="weight")]),
-        (mix, ["level[0]"], [edit("rename", mix, "level", variable=f"DAT_{int(depot.level, 16):08x}"), edit("data", depot.level, "uint[2]")]),
-        (hidden, ["int hidden(int start)", "start + 0x2b"],
-         [edit("create_function", hidden, "hidden"), edit("rename", "hidden", "start", variable="param_1")]),
+        (
+            weigh,
+            ["/* Adds up */", " weigh(uint *parcel"],
+            [
+                edit("rename", weigh, "weigh"),
+                edit("comment", "weigh", "Adds up"),
+                edit("rename", weigh, "parcel", variable="param_1"),
+            ],
+        ),
+        (
+            mix,
+            [f"int32_t {count};", "long FUN_", "(char *param_1,uint seed)"],
+            [
+                edit("retype", mix, "int32_t", variable=count),
+                edit("rename", mix, "seed", variable="param_2"),
+                edit("retype", mix, "const char*", variable="param_1"),
+                edit("retype", mix, "long", variable="return"),
+            ],
+        ),
+        (
+            stamp,
+            ["char line [40]"],
+            [edit("rename", stamp, "line", variable=buffer), edit("retype", stamp, "char[40]", variable="line")],
+        ),
+        (
+            weigh,
+            ["weigh(FILE *file,", "...)", "Subroutine does not return"],
+            [
+                edit("signature", weigh, "bool weigh(FILE *file, int (*each)(void *, size_t), ...)"),
+                edit("no_return", depot.locate),
+            ],
+        ),
+        (
+            weigh,
+            ["MSABI", "LIMIT"],
+            [edit("convention", weigh, "msabi"), edit("equate", weigh, "LIMIT", number=0x4143)],
+        ),
+        (
+            weigh,
+            ["parcel_t *param_1", "param_1->mass"],
+            [
+                edit("retype", weigh, "parcel_t *", variable="param_1"),
+                edit("declare", value=PARCEL),
+                edit("field", "parcel", "mass", field="weight"),
+            ],
+        ),
+        (
+            mix,
+            ["level[0]"],
+            [
+                edit("rename", mix, "level", variable=f"DAT_{int(depot.level, 16):08x}"),
+                edit("data", depot.level, "uint[2]"),
+            ],
+        ),
+        (
+            hidden,
+            ["int hidden(int start)", "start + 0x2b"],
+            [edit("create_function", hidden, "hidden"), edit("rename", "hidden", "start", variable="param_1")],
+        ),
         (route, ["manually overridden", "+ 0x2b"], [edit("jump_table", jump, targets=[*cases[:3], hidden])]),
-    ]  # fmt: skip
+    ]
     for function, texts, edits in expected:
         ids = depot.apply(*edits)
         code = depot.code(function)
@@ -108,8 +152,11 @@ def _random_edit(depot, chance, op, number):
         "rename": [edit(op, function, name, variable=variable)] * 3
         + [edit(op, function, f"outer::{name}"), edit(op, depot.level, name), edit(op, site, name, kind="label")],
         "comment": [edit(op, site, name, kind=chance.choice(["eol", "pre", "post", "plate", "repeatable"]))],
-        "patch": [edit(op, hex(int(depot.locate, 16) + chance.randrange(8)), bytes=chance.randbytes(3).hex(), pad=True)],
-        "retype": [edit(op, function, chance.choice(of_size), variable=variable)] * 3 + [edit(op, function, "long", variable="return")],
+        "patch": [
+            edit(op, hex(int(depot.locate, 16) + chance.randrange(8)), bytes=chance.randbytes(3).hex(), pad=True)
+        ],
+        "retype": [edit(op, function, chance.choice(of_size), variable=variable)] * 3
+        + [edit(op, function, "long", variable="return")],
         "signature": [edit(op, function, f"uint8_t {name}(box *first, int second{number})")],
         "declare": [edit(op, value=f"struct box {{ int size; char *{name}; }}; enum e{number} {{ A{number} }};")],
         "field": [edit(op, "box", name, field=0), edit(op, "box", field=0, type=chance.choice(["uint", "float"]))],
@@ -124,10 +171,16 @@ def _random_edit(depot, chance, op, number):
         "tag": [edit(op, function, "seen")],
         "create_function": [edit(op, depot.hidden, name)],
         "disassemble": [edit(op, depot.hidden)],
-        "jump_table": [edit(op, depot.instruction(depot.route, "JMP R"), targets=[depot.instruction(depot.route, "IMUL"), depot.instruction(depot.route, "SHL")])],
+        "jump_table": [
+            edit(
+                op,
+                depot.instruction(depot.route, "JMP R"),
+                targets=[depot.instruction(depot.route, "IMUL"), depot.instruction(depot.route, "SHL")],
+            )
+        ],
         "override_call": [edit(op, depot.instruction(function, "CALL"), f"int f(box *{name}, int32_t b)")],
         "memory_block": [edit(op, hex(0x40000000 + 0x100 * number), name, size=0x100)],
-    }  # fmt: skip
+    }
     return chance.choice(made[op])
 
 

@@ -56,8 +56,22 @@ def test_x86_as_people_type_it(depot):
 
 def test_arm_and_thumb(open_depot, tmp_path):
     depot = open_depot("arm")
-    arm = {"mov r0, #1; bx lr": "0100a0e31eff2fe1", "push {r4-r6, lr}": "70402de9", "ldr r0, [r1, #4]": "040091e5", "mov r0, r1 @ copy": "0100a0e1", "add r0, 4": "040080e2", "b HERE": "feffffea"}  # fmt: skip
-    thumb = {"movs r0, #1; bx lr": "01207047", "push {r4, lr}": "10b5", "pop {r4, pc}": "10bd", "nop": "00bf", "b HERE": "fee7", "mov r0, #1": "4ff00100"}  # fmt: skip
+    arm = {
+        "mov r0, #1; bx lr": "0100a0e31eff2fe1",
+        "push {r4-r6, lr}": "70402de9",
+        "ldr r0, [r1, #4]": "040091e5",
+        "mov r0, r1 @ copy": "0100a0e1",
+        "add r0, 4": "040080e2",
+        "b HERE": "feffffea",
+    }
+    thumb = {
+        "movs r0, #1; bx lr": "01207047",
+        "push {r4, lr}": "10b5",
+        "pop {r4, pc}": "10bd",
+        "nop": "00bf",
+        "b HERE": "fee7",
+        "mov r0, #1": "4ff00100",
+    }
     assert _assembled(depot, depot.mix, arm) == arm
     assert _assembled(depot, depot.stamp, thumb) == thumb
     _applies_and_reverts(depot, depot.mix, "mov r0, #7; bx lr", "return 7;")
@@ -70,7 +84,13 @@ def test_mips_with_its_delay_slots(open_program, tmp_path):
 
     depot = Depot(open_program("vault.c", "mips"))
     function = depot.using("wrong password")
-    expected = {"li $v0, 1; jr $ra; nop": "2402000103e0000800000000", "move $2, $zero # none": "00001025", "lw $a0, 16($sp)": "8fa40010", "li $t0, 0x12345678": "3c08123435085678", "beqz $v0, HERE; nop": "1040ffff00000000"}  # fmt: skip
+    expected = {
+        "li $v0, 1; jr $ra; nop": "2402000103e0000800000000",
+        "move $2, $zero # none": "00001025",
+        "lw $a0, 16($sp)": "8fa40010",
+        "li $t0, 0x12345678": "3c08123435085678",
+        "beqz $v0, HERE; nop": "1040ffff00000000",
+    }
     assert _assembled(depot, function, expected) == expected
     _applies_and_reverts(depot, function, "jr $ra; li $v0, 7", "return 7;")
     original = dump(depot.java)

@@ -24,21 +24,32 @@ def test_every_op_is_described_with_an_example_that_is_valid():
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        ({"op": "Rename-Function", "address": 4096, "newName": " f "}, {"op": "rename", "target": "0x1000", "value": "f"}),
+        (
+            {"op": "Rename-Function", "address": 4096, "newName": " f "},
+            {"op": "rename", "target": "0x1000", "value": "f"},
+        ),
         ({"op": "rename_variable", "function": "f", "old_name": "a", "new_name": "b"}, {"variable": "a", "value": "b"}),
         ({"op": "create_label", "target": "f", "name": "again"}, {"op": "rename", "kind": "label"}),
         ({"op": "set_type", "target": "f", "variable": "a", "type": "int"}, {"op": "retype", "value": "int"}),
         ({"op": "setPrototype", "target": "f", "prototype": "int f()"}, {"op": "signature", "value": "int f()"}),
         ({"op": "define_struct", "target": "s", "value": "struct s;", "bytes": ""}, {"op": "declare"}),
-        ({"op": "set_field_type", "target": "s", "field": 8, "value": "int"}, {"struct": "s", "type": "int", "value": ""}),
-        ({"op": "set_plate_comment", "target": "f", "value": "a\r\n{@url b}"}, {"kind": "plate", "value": "a\n{ @url b}"}),
+        (
+            {"op": "set_field_type", "target": "s", "field": 8, "value": "int"},
+            {"struct": "s", "type": "int", "value": ""},
+        ),
+        (
+            {"op": "set_plate_comment", "target": "f", "value": "a\r\n{@url b}"},
+            {"kind": "plate", "value": "a\n{ @url b}"},
+        ),
         ({"op": "comment", "target": "f", "value": "", "kind": "EOL_COMMENT"}, {"kind": "eol", "value": ""}),
         ({"op": "noreturn", "target": "f", "value": "false"}, {"op": "no_return", "value": False}),
         ({"op": "fix_jump_table", "target": "f", "value": "0x10, 0x20"}, {"targets": ["0x10", "0x20"]}),
-        *(({"op": "patch", "target": "f", "value": "", "bytes": typed}, {"bytes": "31c0"})
-          for typed in ("31C0", "0x31, 0xc0", r"\x31\xc0", "31h c0h", [49, 192], "31-c0")),
+        *(
+            ({"op": "patch", "target": "f", "value": "", "bytes": typed}, {"bytes": "31c0"})
+            for typed in ("31C0", "0x31, 0xc0", r"\x31\xc0", "31h c0h", [49, 192], "31-c0")
+        ),
     ],
-)  # fmt: skip
+)
 def test_other_spellings_mean_the_same(typed, meant):
     assert meant.items() <= parse_request(typed).model_dump().items()
 

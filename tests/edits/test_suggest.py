@@ -127,7 +127,8 @@ def test_a_header_and_a_type_archive_give_types_and_signatures(depot, tmp_path):
 
     header, archive_path = tmp_path / "my depot.h", tmp_path / "stock.gdt"
     header.write_bytes(
-        b"\xef\xbb\xbf#include <stdint.h>\r\n#define ROOM 8\r\ntypedef struct { uint32_t id; char tag[ROOM]; } ledger;\r\n"
+        b"\xef\xbb\xbf#include <stdint.h>\r\n#define ROOM 8\r\n"
+        b"typedef struct { uint32_t id; char tag[ROOM]; } ledger;\r\n"
         b"void open_ledger(ledger *book);\r\nint absent(void);\r\n"
     )
     archive = data.FileDataTypeManager.createFileArchive(File(str(archive_path)))

@@ -13,7 +13,8 @@ def dump(program):
             lines.add(f"symbol {symbol.getName(True)} at {symbol.getAddress()}")
     for function in [*functions.getFunctions(True), *functions.getExternalFunctions()]:
         variables = [
-            f"{each} {each.getFirstUseOffset()} {each.getSource()} {each.getDataType().getPathName()} {each.getComment()}"
+            f"{each} {each.getFirstUseOffset()} {each.getSource()} "
+            f"{each.getDataType().getPathName()} {each.getComment()}"
             for each in [function.getReturn(), *function.getAllVariables()]
         ]
         lines.add(

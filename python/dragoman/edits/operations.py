@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from dragoman.edits import requests
+from dragoman.edits import listing_requests, requests, type_requests
 from dragoman.edits.requests import Request
 from dragoman.engine.edit_records import State
 from dragoman.errors import InputError
@@ -17,29 +17,30 @@ OPERATIONS: dict[str, type[Request]] = {
     "rename": requests.Rename,
     "comment": requests.Comment,
     "patch": requests.Patch,
-    "retype": requests.Retype,
-    "signature": requests.Signature,
-    "declare": requests.Declare,
-    "field": requests.StructField,
-    "recover_struct": requests.RecoverStruct,
-    "data": requests.Data,
-    "convention": requests.Convention,
-    "no_return": requests.NoReturn,
-    "equate": requests.Equate,
-    "namespace": requests.Namespace,
-    "class": requests.Namespace,
-    "bookmark": requests.Bookmark,
-    "tag": requests.Tag,
-    "create_function": requests.CreateFunction,
-    "disassemble": requests.Disassemble,
-    "jump_table": requests.JumpTable,
-    "override_call": requests.OverrideCall,
-    "memory_block": requests.MemoryBlock,
+    "retype": type_requests.Retype,
+    "signature": type_requests.Signature,
+    "declare": type_requests.Declare,
+    "field": type_requests.StructField,
+    "recover_struct": type_requests.RecoverStruct,
+    "data": type_requests.Data,
+    "convention": type_requests.Convention,
+    "no_return": type_requests.NoReturn,
+    "equate": listing_requests.Equate,
+    "namespace": listing_requests.Namespace,
+    "class": listing_requests.Namespace,
+    "bookmark": listing_requests.Bookmark,
+    "tag": listing_requests.Tag,
+    "create_function": listing_requests.CreateFunction,
+    "disassemble": listing_requests.Disassemble,
+    "jump_table": listing_requests.JumpTable,
+    "override_call": listing_requests.OverrideCall,
+    "memory_block": listing_requests.MemoryBlock,
 }
 
 _VERBS = ("set", "add", "create", "make", "define", "change", "mark", "fix", "apply", "new", "edit", "update")
 _OTHER_NAMES = {
-    "rename": "name function_name variable_name rename_function rename_variable rename_parameter rename_local rename_global rename_data rename_symbol",
+    "rename": "name function_name variable_name rename_function rename_variable rename_parameter "
+    "rename_local rename_global rename_data rename_symbol",
     "patch": "bytes patch_bytes assemble assembly patch_assembly write_bytes",
     "retype": "type variable_type parameter_type local_type retype_variable retype_parameter retype_global",
     "signature": "prototype function_signature function_prototype",
@@ -100,10 +101,8 @@ def parse_request(edit: Any) -> Request:
     if not isinstance(edit, dict):
         raise InputError(f"An edit is a JSON object, such as {_example('rename')}.")
     given = {_snake(str(key)): value for key, value in edit.items()}
-    if _snake(str(given.get("op"))) in ("retype_field", "field_type", "set_field_type") and "type" not in given:
-        given |= {"op": "field", "type": given.pop("value", None)}
-    elif _snake(str(given.get("op"))) in ("retype_field", "field_type", "set_field_type"):
-        given["op"] = "field"
+    if _snake(str(given.get("op"))) in ("retype_field", "field_type", "set_field_type"):  # whose value is no name
+        given |= {"op": "field", "type": given.get("type") or given.pop("value", None)}
     op, values = _meaning(given.get("op"))
     model, values = OPERATIONS[op], dict(values)
     for key, value in given.items():

@@ -5,6 +5,7 @@ import re
 
 from dragoman.edits import dependencies, log
 from dragoman.engine.edit_records import Change, in_order
+from dragoman.facts.file import HAS_CODE
 from dragoman.store.edits import LoggedEdit
 from dragoman.task import Task
 from dragoman.text import counted, visible
@@ -15,6 +16,15 @@ _MOST_USERS = 2  # of one function, global or type
 _MOST_LINES = 120  # of one function's diff
 _UNSEEN = {"bookmark", "tag", "namespace"}
 _WORD = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|(?:->|\.)\w+|\w+', re.S)
+_SMALLEST = f"SELECT address FROM functions WHERE {HAS_CODE} AND address IN ({{}}) ORDER BY size LIMIT {_MOST_USERS}"
+_USING_TYPE = _SMALLEST.format(
+    """SELECT function FROM function_types WHERE type = :path
+       UNION SELECT function FROM uses JOIN data ON target = address WHERE base_type = :path"""
+)
+_USING_ADDRESS = _SMALLEST.format(
+    """SELECT caller FROM calls WHERE callee = :start
+       UNION SELECT function FROM uses WHERE target BETWEEN :start AND :end"""
+)
 
 Code = dict[int, tuple[str, str]]
 
@@ -72,16 +82,9 @@ def _showing(workspace: Workspace, change: Change) -> list[int]:
     facts, slot = workspace.facts, change.slot
     if change.kind in _UNSEEN:
         return []
-    smallest = f"SELECT address FROM functions WHERE library IS NULL AND thunk IS NULL AND address IN ({{}}) ORDER BY size LIMIT {_MOST_USERS}"
     if change.kind in ("types", "field"):
-        sql = smallest.format(
-            "SELECT function FROM function_types WHERE type = :path UNION SELECT function FROM uses JOIN data ON target = address WHERE base_type = :path"
-        )
-        return [
-            function
-            for path in slot.get("paths", [slot.get("path")])[:_MOST_FUNCTIONS]
-            for function in facts.column(sql, {"path": path})
-        ]
+        paths = slot.get("paths", [slot.get("path")])[:_MOST_FUNCTIONS]
+        return [function for path in paths for function in facts.column(_USING_TYPE, {"path": path})]
     spans = slot.get("spans") or [slot.get("span") or [slot.get("function") or slot["at"]] * 2]
     start, end = map(facts.addresses.from_stored, spans[0])
     holder = facts.function_containing(start)
@@ -89,9 +92,8 @@ def _showing(workspace: Workspace, change: Change) -> list[int]:
     if own and change.kind not in ("signature", "convention", "no_return") and not _is_import(workspace, own[0]):
         return own
     start = item.address if (item := facts.global_containing(start)) else start
-    users = "SELECT caller FROM calls WHERE callee = :start UNION SELECT function FROM uses WHERE target BETWEEN :start AND :end"
     own = [function for function in own if not _is_import(workspace, function)]
-    return own + facts.column(smallest.format(users), {"start": start, "end": end})
+    return own + facts.column(_USING_ADDRESS, {"start": start, "end": end})
 
 
 def _is_import(workspace: Workspace, address: int) -> bool:

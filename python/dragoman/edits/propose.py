@@ -35,7 +35,8 @@ def propose(
     pending = log.with_status(workspace, "pending")
     planned, refused = _plan(workspace, dict(enumerate(edits)), pending, task)
     known = {_identity(edit.plan.changes): edit for edit in pending}
-    taken, labels, same = ClaimIndex[str](), {}, {}
+    taken, labels = ClaimIndex[str](), {}
+    same: dict[str, str] = {}  # the uid of the pending edit that a new one repeats
     for edit in pending:
         if edit.batch == batch:
             taken.add(edit.uid, edit.plan.claims)

@@ -21,7 +21,7 @@ class Refused(DragomanError):
 
 
 def apply_all_ids(workspace: Workspace) -> tuple[list[int], list[int]]:
-    """What Apply all takes, and what it leaves because it would replace somebody's work, or needs an edit that would."""
+    """What Apply all takes; and what it leaves, as it would replace somebody's work or needs an edit that would."""
     pending = log.with_status(workspace, "pending")
     held = {edit.uid for edit in pending if edit.plan.protected}
     left = {edit.id for edit in pending if held.intersection([edit.uid, *edit.plan.needs])}
@@ -75,7 +75,8 @@ def apply(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow]
             if len(edits) > len(outcome.refusals)
             else "Correct it, or ask for it again."
         )
-        message = f"Edit {by_uid[uid].id} {'is stale' if is_stale else 'failed'}. {reason}{also} Nothing was applied. {advice}"
+        verdict = "is stale" if is_stale else "failed"
+        message = f"Edit {by_uid[uid].id} {verdict}. {reason}{also} Nothing was applied. {advice}"
         raise Refused(message, _rows(workspace, ids))
     replaced, altered = iter(outcome.replaced), {}
     for edit in edits:

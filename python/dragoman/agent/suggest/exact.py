@@ -81,5 +81,5 @@ def requests(workspace: Workspace, functions: set[int] | None, files: list[Path]
 def _first_of_each(found: list[State]) -> list[State]:
     first: dict[tuple[bool, str], State] = {}
     for request in found:
-        first.setdefault((request["op"] == "signature", request.get("target", request["value"])), request)
+        first.setdefault((request["op"] == "signature", request.get("target") or request["value"]), request)
     return list(first.values())

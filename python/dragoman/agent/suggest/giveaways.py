@@ -24,8 +24,10 @@ _ASSERTS = {"__assert_fail": 4, "__assert_rtn": 1, "__assert_func": 3, "__assert
 _WIDEST_RECORD = 16  # in pointers
 _FEWEST_RECORDS = 3
 _LARGEST_WRAPPER = 64  # in bytes
+# Declarations, one call with nothing but parameters, and a return.
 _PASSES_ON = re.compile(
-    r"\{\s*(?:[^;(){}=]+;\s*)*(?:\w+ = )?(?:\([^()]*\))?(\w+)\((?:(?:\([\w *]+\))?param_\d+,?)*\);\s*return(?: (?:\([^()]*\))?\w+)?;\s*\}\s*$"
+    r"\{\s*(?:[^;(){}=]+;\s*)*(?:\w+ = )?(?:\([^()]*\))?(\w+)"
+    r"\((?:(?:\([\w *]+\))?param_\d+,?)*\);\s*return(?: (?:\([^()]*\))?\w+)?;\s*\}\s*$"
 )
 
 
@@ -44,7 +46,8 @@ def find(workspace: Workspace, functions: Collection[int], task: Task) -> list[G
     """At most one for each of these functions, from the surest source that has one."""
     facts = workspace.facts
     texts = dict(facts.rows("SELECT address, text FROM globals WHERE text IS NOT NULL"))
-    wanted, found = set(functions), {}
+    wanted = set(functions)
+    found: dict[int, Giveaway] = {}
     for giveaway in (
         *_reported(workspace, texts, wanted, task),
         *_registered(facts),

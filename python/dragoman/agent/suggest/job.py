@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,6 +40,8 @@ _MOST_FAILURES_IN_A_ROW = 3
 _SECONDS_BETWEEN_SAVES = 5
 # For the estimate: of pseudo-C, of code that is not decompiled yet, and of an answer with and without details.
 _TOKENS_PER_LETTER, _LETTERS_PER_BYTE, _ANSWER_TOKENS = 0.42, 7, {True: 220, False: 60}
+
+_Reply = tuple[asking.Answer | None, int, int]  # with the tokens in and out
 
 
 @dataclass
@@ -87,6 +89,7 @@ class Job:
         self._names: dict[int, str] = {}  # as proposed
         self._summaries: dict[int, str] = {}
         self._rejected: dict[int, list[tuple[str, str]]] = defaultdict(list)
+        self._unsaved: dict[int, list[State]] = {}
         self._earlier: list[int] = []
         self._read_log()
         self._exact = [
@@ -124,7 +127,8 @@ class Job:
         return True
 
     def estimate(self) -> Estimate:
-        sql = f"SELECT address, coalesce(length(text), size * {_LETTERS_PER_BYTE}) FROM functions LEFT JOIN code ON function = address"
+        sql = f"""SELECT address, coalesce(length(text), size * {_LETTERS_PER_BYTE})
+                  FROM functions LEFT JOIN code ON function = address"""
         sizes = [letters for function, letters in self._facts.rows(sql) if function in self.functions]
         frame = estimate_tokens(asking.messages("", asking.Context([], [], {}, []), self._options.details, 1))
         prompts = sum(frame + min(int(letters * _TOKENS_PER_LETTER), asking.MOST_CODE_TOKENS) for letters in sizes)
@@ -166,45 +170,43 @@ class Job:
     def _ask_all(self, endpoint: Endpoint, task: Task) -> None:
         from dragoman.agent.llm.client import ModelClient
 
-        client, result, stop = ModelClient(endpoint), self.result, Task()
-        order = TopologicalSorter(callees_first(self._facts, self.functions))
-        order.prepare()
-        parallel = self._options.parallel or (2 if endpoint.is_local else 6)
-        ready: list[int] = []
-        running: dict[Future[tuple[asking.Answer | None, int, int]], int] = {}
-        unsaved: dict[int, list[State]] = {}
-        failures, next_save = 0, time.monotonic() + _SECONDS_BETWEEN_SAVES
+        parallel, stop = self._options.parallel or (2 if endpoint.is_local else 6), Task()
         with ThreadPoolExecutor(parallel, "suggest") as pool:
             try:
                 with task.interrupting(stop.cancel):
-                    while running or (order.is_active() and not result.stopped):
-                        ready += order.get_ready()
-                        while ready and len(running) < parallel and not result.stopped:
-                            function = ready.pop()
-                            running[pool.submit(self._ask, client, function, self._context(function), stop)] = function
-                        self._report(task)
-                        for future in wait(running, 0.25, FIRST_COMPLETED).done:
-                            order.done(function := running.pop(future))
-                            try:
-                                unsaved[function], failures = self._accept(function, *future.result()), 0
-                            except ProviderError as error:
-                                failures += 1
-                                result.stopped = (
-                                    str(error)
-                                    if failures == _MOST_FAILURES_IN_A_ROW or not (order.is_active() or result.asked)
-                                    else result.stopped
-                                )
-                                result.failed = bool(result.stopped)
-                        if 0 < self._options.most_tokens <= result.prompt_tokens + result.answer_tokens and result.left:
-                            result.stopped = result.stopped or f"It has used its {self._options.most_tokens:,} tokens."
-                        if unsaved and (started := time.monotonic()) > next_save:
-                            self._save(unsaved, task)
-                            next_save = time.monotonic() + max(_SECONDS_BETWEEN_SAVES, 4 * (time.monotonic() - started))
+                    self._schedule(partial(pool.submit, self._ask, ModelClient(endpoint), stop), parallel, task)
             except Cancelled as error:
-                result.stopped = str(error)
+                self.result.stopped = str(error)
             finally:
                 stop.cancel()
-                self._save(unsaved, Task())  # what has been paid for is kept
+                self._save(Task())  # what has been paid for is kept
+
+    def _schedule(self, ask: Callable[[int, asking.Context], Future[_Reply]], parallel: int, task: Task) -> None:
+        result, order = self.result, TopologicalSorter(callees_first(self._facts, self.functions))
+        order.prepare()
+        ready: list[int] = []
+        running: dict[Future[_Reply], int] = {}
+        failures, last_failure, next_save = 0, "", time.monotonic() + _SECONDS_BETWEEN_SAVES
+        while running or (order.is_active() and not result.stopped):
+            ready += order.get_ready()
+            while ready and len(running) < parallel and not result.stopped:
+                running[ask(ready[-1], self._context(ready[-1]))] = ready[-1]
+                ready.pop()
+            self._report(task)
+            for future in wait(running, 0.25, FIRST_COMPLETED).done:
+                order.done(function := running.pop(future))
+                try:
+                    self._unsaved[function], failures = self._accept(function, *future.result()), 0
+                except ProviderError as error:
+                    failures, last_failure = failures + 1, str(error)
+            if failures >= _MOST_FAILURES_IN_A_ROW:
+                result.stopped = last_failure
+            elif 0 < self._options.most_tokens <= result.prompt_tokens + result.answer_tokens and result.left:
+                result.stopped = f"It has used its {self._options.most_tokens:,} tokens."
+            if self._unsaved and (started := time.monotonic()) > next_save:
+                self._save(task)  # which gets at most a fifth of the time, however long the log is
+                next_save = time.monotonic() + max(_SECONDS_BETWEEN_SAVES, 4 * (time.monotonic() - started))
+        result.stopped, result.failed = result.stopped or last_failure, bool(last_failure)
 
     def _report(self, task: Task) -> None:
         wait_for, result = self.pacer.seconds_to_wait, self.result
@@ -227,16 +229,14 @@ class Job:
             for other in near
             if other in self._summaries
         ]
-        sql = "SELECT DISTINCT address, iif(source = 'default', '', name) FROM calls JOIN functions ON address = caller WHERE callee = ?"
+        sql = """SELECT DISTINCT address, iif(source = 'default', '', name)
+                 FROM calls JOIN functions ON address = caller WHERE callee = ?"""
         callers = [name for caller, own in facts.rows(sql, (function,)) if (name := self._names.get(caller, own))]
         return asking.Context(
             callers[:_MOST_NEIGHBOURS], callees[:_MOST_NEIGHBOURS], new_names, self._rejected.get(function, [])
         )
 
-    def _ask(
-        self, client: "ModelClient", function: int, context: asking.Context, task: Task
-    ) -> tuple[asking.Answer | None, int, int]:
-        """The answer, and the tokens of the prompt and the reply."""
+    def _ask(self, client: "ModelClient", task: Task, function: int, context: asking.Context) -> _Reply:
         code = self._workspace.code(function, task).code
         if not code:
             return None, 0, 0
@@ -285,10 +285,10 @@ class Job:
             requests += asking.variable_requests(answer, target, types)
         return requests
 
-    def _save(self, unsaved: dict[int, list[State]], task: Task) -> None:
-        self._propose([request for requests in unsaved.values() for request in requests], task)
+    def _save(self, task: Task) -> None:
+        self._propose([request for requests in self._unsaved.values() for request in requests], task)
         if not self._is_single:
             self._workspace.store.edits.note_suggested(
-                list(map(self._facts.addresses.to_stored, unsaved)), self.result.batch
+                list(map(self._facts.addresses.to_stored, self._unsaved)), self.result.batch
             )
-        unsaved.clear()
+        self._unsaved.clear()

@@ -141,7 +141,7 @@ class ChangesView(View):
         )
 
     def _is_ticked(self, record: Record) -> bool:
-        return record["edit"]["status"] == "pending" and self._ticks.get(record["id"], record["ticked"])
+        return record["edit"]["status"] == "pending" and bool(self._ticks.get(record["id"], record["ticked"]))
 
     def _count_ticked(self) -> None:
         count = len(self._ticked())

@@ -170,7 +170,8 @@ class _Assembler:
 
     def _addresses_named(self, name: str) -> list[Any]:
         """An import is reached through its thunk."""
-        flat, found = self._bench.flat, []
+        flat = self._bench.flat
+        found: list[Any] = []
         for symbol in self._bench.program.getSymbolTable().getSymbols(name):
             is_import = symbol.isExternal() and symbol.getSymbolType() == SymbolType.FUNCTION
             found += symbol.getObject().getFunctionThunkAddresses(True) or () if is_import else [symbol.getAddress()]

@@ -156,13 +156,15 @@ def rename(draft: Draft, stored: str, qualified: str) -> tuple[str, str]:
     after: State = {"name": name, "_source": draft.source}
     if path:
         after["namespace"] = list(filter(None, path))
-    within = after.get("namespace", now["namespace"])
+    within = after["namespace"] if path else now["namespace"]
     namespace = _find_namespace(bench, within)
     same = () if namespace is None else bench.program.getSymbolTable().getSymbols(name, namespace)
     for other in [other for other in same if other.getAddress() != address and other.getAddress().isMemoryAddress()][
         :1
     ]:
         draft.plan.warnings.append(f"{bench.shown(other.getAddress())} has this name too.")
+    if any(other.getAddress() == address and other != symbol for other in same):
+        raise InputError(f"{bench.shown(address)} has {name} as a second label already. Make that primary in Ghidra.")
     guarded = Change("", slot, now, after)
     _guard(bench, symbol, guarded)
     draft.change(NAME, slot, after).guard = guarded.guard

@@ -134,7 +134,7 @@ def _store_found(bench: Bench, slot: State, baseline: State, *, with_types: bool
         )
         known = by_storage.get(storage)
         name = known and not known.isAutoParameter() and given_name(known)
-        source = source_name(known.getSource()) if name else "default"
+        source = source_name(known.getSource()) if known and name else "default"
         parameters.append(
             {
                 "type": plain(own),
