@@ -27,6 +27,10 @@ LIBRARIES = {
     "yaml": Library("yaml", "libyaml-dev"),
     "xml2": Library("xml2", "libxml2-dev", "z lzma icuuc"),
     "pcre2": Library("pcre2-8", "libpcre2-dev"),
+    "fontconfig": Library("fontconfig", "libfontconfig-dev", "freetype expat"),
+    "jpeg": Library("jpeg", "libjpeg-dev"),
+    "crypt": Library("crypt", "libcrypt-dev"),
+    "tinfo": Library("tinfo", "libncurses-dev"),
 }
 
 

@@ -14,14 +14,14 @@ from dragoman.task import Task
 from dragoman.workspace.headless import HeadlessWorkspace
 
 
-def measure(files: list[Path], work: Path) -> None:
+def measure(files: list[Path], work: Path, only: list[str] | None) -> None:
     """The analysed programs are kept between runs, and their facts are left for tune.py."""
     os.environ["DRAGOMAN_HOME"] = str(work / "quality")
     (work / "facts").mkdir(exist_ok=True)
     task, rows = Task(), []
     for file in files:
         asked = defaultdict(list)
-        for question in questions.read(file, work / "programs"):
+        for question in questions.read(file, work / "programs", only):
             asked[question.program].append(question)
         for name, its_questions in asked.items():
             workspace = HeadlessWorkspace(locate(str(programs.build(name, work / "programs"))), task)

@@ -81,17 +81,17 @@ def main() -> None:
     parser.add_argument("--questions", type=Path, action="append", default=[], help="a further file of questions")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--scale", nargs="+", choices=programs.LIBRARIES, help="instead: growth across these programs")
-    parser.add_argument("--quality", action="store_true", help="instead: search quality on every question")
+    parser.add_argument("--quality", nargs="*", metavar="NAME", help="instead: search quality on these, or on all")
     given = parser.parse_args()
     if not os.environ.get("GHIDRA_INSTALL_DIR"):
         sys.exit("Set GHIDRA_INSTALL_DIR to a Ghidra 12 folder, which all the contenders then share.")
     work, files = given.work.absolute(), [*given.questions, *sorted(questions.OURS.glob("*.tsv"))]
     work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="run-", dir=work) as scratch:
-        if given.quality:
+        if given.quality is not None:
             import quality
 
-            quality.measure(files, work)
+            quality.measure(files, work, given.quality or None)
         elif given.scale:
             scale(given.scale, work, Path(scratch))
         else:

@@ -25,8 +25,9 @@ class _Unread:
     functions: list[int]
 
 
-def current(facts: Facts, task: Task) -> Index:
-    return facts.cached("search-index", (), lambda: _Keeper(facts)).index(task)
+def current(facts: Facts, task: Task, *, save: bool = False) -> Index:
+    """A process's first index is saved for the next process. Later ones, as after each rename, only with `save`."""
+    return facts.cached("search-index", (), lambda: _Keeper(facts)).index(task, save)
 
 
 class _Keeper:
@@ -37,15 +38,16 @@ class _Keeper:
         self._unsaved: set[str] = set()
         self._index: tuple[list[int], Index] | None = None
 
-    def index(self, task: Task) -> Index:
+    def index(self, task: Task, save: bool) -> Index:
         while not self._lock.acquire(timeout=0.1):
             task.check()
         try:
+            save = save or self._index is None
             with self._facts.transaction(write=False):
                 stamps = [self._facts.meta(stamp) for stamp in ("derived", "structure", "details")]
                 if self._index is None or self._index[0] != stamps:
                     self._index = stamps, self._assemble(stamps, task)
-            if self._unsaved and saved.write(self._facts, {name: self._parts[name] for name in self._unsaved}):
+            if save and self._unsaved and saved.write(self._facts, {name: self._parts[name] for name in self._unsaved}):
                 self._unsaved.clear()
             return self._index[1]
         finally:

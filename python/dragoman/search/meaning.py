@@ -30,7 +30,7 @@ def prepare(workspace: Workspace, task: Task) -> None:
     """Bring the index up to date, so that the next search need not."""
     from dragoman.search import index
 
-    index.current(workspace.facts, task)
+    index.current(workspace.facts, task, save=True)
 
 
 def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found:
@@ -77,7 +77,7 @@ def _current(workspace: Workspace, task: Task) -> "Index":
         graph = found.ranker.graph
         if graph.sizes[graph.addresses.searchsorted(found.unread)].sum() <= _CODE_WORTH_WAITING_FOR:
             workspace.fill_details(found.unread, task)
-            return index.current(workspace.facts, task)
+            return index.current(workspace.facts, task, save=True)
     return found
 
 

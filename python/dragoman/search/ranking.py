@@ -19,7 +19,7 @@ from dragoman.search.vectors import Array
 
 @dataclass(frozen=True)
 class Weights:
-    """Fitted by bench/tune.py to the tuning questions."""
+    """bench/tune.py suggests changes to these. Judge one by the held-out questions."""
 
     # How well a word stands for a term.
     same: float = 0.85
