@@ -56,8 +56,9 @@ def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_p
         (line("claim", subject="s", predicate="p", object=1, evidence_ids=["nothing"]), "No evidence"),
         (line("event", capture_id="none", ordinal=1, source="s", kind="k", name="n"), "no capture"),
         (line("build", label="x", sha256="2" * 64), "another build"),
+        (line("build", "sha256:" + "3" * 16, label="x", sha256="2" * 64), "Correct one"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_record_is_named_and_nothing_is_imported(command, relay_file, tmp_path, bad, cause):
     good = relay_file.read_text("utf-8")

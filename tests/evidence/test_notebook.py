@@ -6,6 +6,7 @@ from dragoman.evidence.context import briefing, notebook_context
 from dragoman.evidence.notebook import Notebook
 from dragoman.tools import registry
 from dragoman.tools.call import Call
+from support.model_server import call
 
 
 def as_model(program, **arguments):
@@ -45,6 +46,9 @@ def test_a_model_drafts_and_only_the_analyst_judges(vault):
             with pytest.raises(InputError, match="cannot change it"):
                 vault.tool("manage_notebook", id=number, **attempt)
     assert as_model(vault, action="add", text="the password is hashed first.")["status"] == "rejected"
+
+    for asked in ({"status": "Verified"}, {"query": "what compares things?"}):
+        assert [row["id"] for row in as_model(vault, action="list", **asked)["entries"]] == [draft["id"]]
 
     context = notebook_context(vault.workspace, "How are passwords handled?", None, 500)
     assert f"Verified by the analyst:\n#{draft['id']} (verified; by assistant in chat 3) {text}" in context
@@ -108,3 +112,15 @@ def test_a_patch_makes_a_finding_stale_and_a_rename_or_rebase_does_not(vault):
         program.endTransaction(transaction, True)
     assert not any("stale" in row for row in rows())
     assert rows()[0]["text"] == f"[function:{int(home, 16) + 0x10000000:#x}] is understood."
+
+
+def test_what_one_chat_notes_reaches_the_next(vault, model, cli):
+    model.add(
+        call("manage_notebook", {"action": "add", "text": "The secret is compared by [import:strcmp]."}), "Noted."
+    )
+    assert cli("ask", vault.binary, "Note how the secret is checked.", "--json").json["answer"] == "Noted."
+    (entry,) = cli("notebook", "list", vault.binary, "--json").json
+    assert (entry["status"], entry["origin"]) == ("draft", f"by assistant in chat {entry['chat']}")
+    model.add("As noted.")
+    cli("ask", vault.binary, "What do we know?")
+    assert f"(draft; {entry['origin']}) The secret is compared" in json.dumps(model.requests[-1]["messages"])

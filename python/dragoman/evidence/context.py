@@ -34,7 +34,7 @@ def notebook_context(workspace: Workspace, question: str, function: int | None, 
     notebook = Notebook(workspace)
     if notebook.scope.build is None:
         return ""
-    relevant = _relevant(notebook, question, function)
+    bearing = relevant(notebook, question, function)
     background = [
         *notebook.select(f"kind IN ('goal', 'task') AND {UNFINISHED}", order="priority, id", limit=8),
         *notebook.select(f"kind = 'finding' AND {STANDING}", order="status = 'verified' DESC, id DESC", limit=8),
@@ -42,7 +42,7 @@ def notebook_context(workspace: Workspace, question: str, function: int | None, 
     last_line = _what_else(notebook)
     room = budget_tokens * _CHARACTERS_PER_TOKEN - len(_INTRODUCTION) - len(last_line) - 2
     sections: dict[str, list[str]] = {}
-    for entry in {entry.id: entry for entry in relevant + background}.values():
+    for entry in {entry.id: entry for entry in bearing + background}.values():
         section, line = _section(notebook, entry), _line(notebook, entry)
         cost = len(line) + 1 + (0 if section in sections else len(_HEADINGS[section]) + 1)
         if cost <= room:
@@ -54,7 +54,8 @@ def notebook_context(workspace: Workspace, question: str, function: int | None, 
     return "\n".join([_INTRODUCTION, *lines, last_line]).strip()
 
 
-def _relevant(notebook: Entries, question: str, function: int | None) -> list[Entry]:
+def relevant(notebook: Entries, question: str, function: int | None) -> list[Entry]:
+    """The most relevant first, each followed by those that contradict it."""
     total = notebook.count()
     if not total:
         return []

@@ -7,7 +7,7 @@ from typing import Any
 
 from dragoman.errors import InputError
 from dragoman.evidence.entries import Entries, Entry, grounds
-from dragoman.files import replacing
+from dragoman.files import write_text
 from dragoman.text import one_line
 
 _CITATION = re.compile(r"(\[(?:function|string|data|address|import):[\w:.@$?]+\](?![(\[:]))")
@@ -68,6 +68,5 @@ def export_notebook(entries: Entries, output: Path) -> dict[str, Any]:
         text = as_markdown(entries)
     else:
         raise InputError(f"The ending of {output.name} names no format. Use .md, .csv, .json or .jsonl.")
-    with replacing(output) as staged:
-        staged.write_text(text, "utf-8")
+    write_text(output, text)
     return {"file": str(output), "entries": len(chosen)}

@@ -1,5 +1,6 @@
 """Writes a build's evidence as interchange records. They hold no program bytes, and code only when asked."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -65,8 +66,6 @@ def export_build(
 
 def writable(output: Path, scope: Scope) -> Path:
     """An export replaces an earlier one, and never the program itself."""
-    import hashlib
-
     output = output.expanduser().absolute()
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"{output} cannot be written. Name a file in a folder that exists.")

@@ -12,6 +12,7 @@ from dragoman.store.base import StoreFile
 from dragoman.text import did_you_mean, one_line
 
 _HASH_NAME = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})", re.I)
+_HASH_ID = re.compile("sha256:([0-9a-f]{16,64})")
 _FILE = "evidence", "builds"
 
 
@@ -50,7 +51,7 @@ class EvidenceStore(StoreFile):
         found = self.builds("id = (SELECT build FROM build_names WHERE name = ?)", name)
         if not found and sha256:
             found = self.builds("sha256 = ?", sha256) or self.builds("name = ? AND sha256 IS NULL", name_for(sha256))
-        if not found and (hashed := re.fullmatch("sha256:([0-9a-f]{16,64})", name.lower())):
+        if not found and (hashed := _HASH_ID.fullmatch(name.lower())):
             found = self.builds("sha256 GLOB ?", hashed[1] + "*")
         return found[0] if found else None
 
@@ -72,6 +73,10 @@ class EvidenceStore(StoreFile):
 
     def ensure_build(self, name: str, sha256: str | None, label: str, image_base: int | None) -> Build:
         """Adds what was not known of the build, and changes nothing that was."""
+        if hashed := _HASH_ID.fullmatch(name.lower()):
+            if sha256 and not sha256.startswith(hashed[1]):
+                raise InputError(f"The build id {name} is not that of the SHA-256 {sha256}. Correct one of the two.")
+            sha256 = hashed[1] if len(hashed[1]) == 64 else sha256
         with self.transaction():
             build = self.find_build(name, sha256)
             if build and sha256 and build.sha256 not in (None, sha256):

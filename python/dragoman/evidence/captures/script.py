@@ -8,12 +8,11 @@ from typing import Any
 
 from dragoman.errors import InputError
 from dragoman.evidence.captures.folder import INPUT_SCHEMA, MARKERS_ROLE
-from dragoman.evidence.export import writable
 from dragoman.evidence.records import utc_text
 from dragoman.evidence.scope import Scope
 from dragoman.facts.file import Facts, Function
 from dragoman.facts.targets import resolve_function
-from dragoman.files import replacing
+from dragoman.files import write_text
 from dragoman.task import Task
 from dragoman.text import counted
 from dragoman.workspace.base import Workspace
@@ -93,8 +92,7 @@ def write_script(
     is_folder = output.suffix.lower() != ".js"
     if is_folder:
         _prepare(output, scope)
-    with replacing(file := writable(output / "trace.js" if is_folder else output, scope)) as staged:
-        staged.write_text(script, "utf-8")
+    file = write_text(output / "trace.js" if is_folder else output, script)
     scope.register()
     return {"script": str(file), "functions": len(functions), "build_id": scope.name}
 

@@ -4,6 +4,7 @@ from pydantic import Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from dragoman.errors import InputError
+from dragoman.evidence.context import relevant
 from dragoman.evidence.entries import ANALYST, Entry
 from dragoman.evidence.notebook import Notebook
 from dragoman.inputs import Input, OneOrMany, Target, spellings
@@ -17,6 +18,7 @@ _KINDS = {"outcome": "finding", "claim": "finding", "note": "finding", "question
 _PROGRESS = {"pending": "open", "in_progress": "active", "completed": "done", "abandoned": "dropped"}
 _OTHER_NAMES = {"query": "text", "content": "text", "object": "value", "goal": "parent", "evidence": "supporting"}
 _MOST_ROWS = 50
+_MOST_NEAR_MISSES = 10
 
 Text = WithJsonSchema({"type": "string"})
 
@@ -42,10 +44,13 @@ class ManageNotebook(Input):
         values = {_OTHER_NAMES.get(name, name): value for name, value in values.items() if value not in ("", None)}
         if title := values.pop("title", None):
             values["text"] = f"{title}\n{values.get('text', '')}"
-        status = str(values.pop("status", "draft")).strip().lower()
-        if {status, str(values.get("action")).strip().lower()} & {"verified", "rejected", "verify", "reject"}:
+        status = str(values.pop("status", "")).strip().lower()
+        action = str(values.get("action")).strip().lower()
+        if _ACTIONS.get(action, action) == "search":
+            return {"progress": status} | values
+        if {status, action} & {"verified", "rejected", "verify", "reject"}:
             raise ValueError("only the analyst verifies or rejects an entry. Leave out the status")
-        return values if status == "draft" else {"progress": status} | values
+        return values if status in ("", "draft", "proposed", "unverified") else {"progress": status} | values
 
 
 @tool(Effect.WRITES_NOTES, always_active=True)
@@ -77,6 +82,8 @@ def _search(notebook: Notebook, given: ManageNotebook) -> Result:
         inner = {"entries": [notebook.row(child, brief=True) for child in under]} if under else {}
         return notebook.row(entry) | inner | {"notes": _warnings([entry, *under])}
     found = notebook.search(f"{given.text} {given.subject}", given.kind or "", given.progress, _MOST_ROWS + 1)
+    if not found and not (given.kind or given.progress):  # a whole question seldom has all its words in one entry
+        found = list(dict.fromkeys(relevant(notebook, given.text, None)))[:_MOST_NEAR_MISSES]
     more = [f"These are the newest {_MOST_ROWS}. Narrow the search with `text`."] if len(found) > _MOST_ROWS else []
     rows = [notebook.row(entry, brief=True) for entry in found[:_MOST_ROWS]]
     return {"entries": rows, "notes": more + _warnings(found)}
