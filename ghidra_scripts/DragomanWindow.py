@@ -2,11 +2,13 @@
 # @category Dragoman
 # @runtime PyGhidra
 
-from java.lang import System
+import jpype
+from ghidra.util import Swing
 
-# Or PyGhidra would forget, when this script ends, the modules that the window goes on using.
-System.setProperty("pyghidra.sys.modules.restore.disable", "true")
-
-from dragoman.ui.hook import open_window  # noqa: E402
-
-open_window(state.getTool())  # noqa: F821
+tool = state.getTool()  # noqa: F821
+if tool is None:
+    printerr("This script needs a Ghidra window. With analyzeHeadless, run Dragoman.java.")  # noqa: F821
+else:
+    # Nothing of Dragoman's is imported here, since PyGhidra forgets the modules that a script loads.
+    plugin = jpype.JClass("dragoman.ext.DragomanPlugin")
+    Swing.runLater(lambda plugin=plugin, tool=tool: plugin.open(tool))

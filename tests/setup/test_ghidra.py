@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from dragoman.engine import extension, installs
+from support.model_server import call
 from support.programs import build
 
 pytestmark = pytest.mark.skipif(not os.environ.get("GHIDRA_INSTALL_DIR"), reason="needs an installed Ghidra 12")
@@ -66,18 +67,22 @@ def script(*words):
 
 
 def test_analyze_headless_and_pyghidra_run_write_results_and_report_a_gate(cli, install, model, tmp_path):
-    model.add("It checks a password.")
+    model.add(call("edit_binary", {"edits": [{"op": "comment", "target": "entry", "value": "From CI"}]}), "It checks.")
     done = headless(
         [install.path / "support/analyzeHeadless"],
         tmp_path,
         *("-import", build("vault.c", "elf")),
         *script("query", "/import[@name='strcmp']", "fail-on=any", "out={name}.sarif"),
-        *script("ask", "What does it do?", "out=answer.json"),
+        *script("ask", "/program_triage", "out=answer.json"),
+        *script("export", "format=archive", "out=review.zip"),
     )
     assert done.returncode == 3, done.stdout + done.stderr
     assert len(json.loads((tmp_path / "vault.sarif").read_text())["runs"][0]["results"]) == 1
-    assert json.loads((tmp_path / "answer.json").read_text())["answer"] == "It checks a password."
-    assert len(cli("cache", "--json").json) == 1  # both scripts shared one copy
+    assert json.loads((tmp_path / "answer.json").read_text())["answer"] == "It checks."
+    assert len(cli("cache", "--json").json) == 1  # the scripts shared one copy
+    project = tmp_path / "CI.gpr"
+    assert cli("import", tmp_path / "review.zip", project).status == 0
+    assert [row["status"] for row in cli("edits", "list", project, "--json").json] == ["pending"]
 
     done = headless(  # which also shows that the failing run saved its import
         [install.path / "support/pyghidraRun", "-H"],
