@@ -23,6 +23,12 @@ def downloads() -> Path:
     return private_folder(folder)
 
 
+def shipped() -> Path:
+    """The folder with docs, ghidra_ext and ghidra_scripts: inside a wheel's package, or the root of a checkout."""
+    package = Path(__file__).parent
+    return package / "extension" if (package / "extension").is_dir() else package.parent.parent
+
+
 def links() -> Path:
     """A folder of this user's with a plain path, for links to projects whose own paths Ghidra refuses."""
     import getpass

@@ -40,7 +40,7 @@ def text_of(component):
 
 
 def inside(component):
-    if component.isShowing():
+    if component.isShowing() and component.getHeight() > 0:
         yield component
         for child in component.getComponents() if isinstance(component, Container) else ():
             yield from inside(child)

@@ -250,3 +250,21 @@ def test_right_click_in_the_listing_and_the_decompiler(model, desk):
     desk.ask("Why?")
     desk.see("About the selection.")
     assert "open-sesame" in model.requests[1]["messages"][-1]["content"].partition("Selected pseudo-C:")[2]
+
+
+def test_a_query_and_a_flowchart_in_an_answer(model, desk):
+    at = desk.using("wrong password")
+    chart = f'```mermaid\nflowchart TD\n  A[start] --> B["{desk.name_at(at)}"]\n  B -->|fails| C{{deny}}\n```'
+    model.add(f"{chart}\n\n```bnql\n/import[@name == 'strcmp']/called-by::function\n```")
+    desk.ask("Draw it.")
+    desk.see("Open in Graph", "tokens")
+    desk.screenshot("flowchart")
+    desk.click("Run")
+    desk.see(f"{at} | {desk.name_at(at)}")
+
+
+def test_f1_opens_the_manual(desk):
+    desk.type("x", into="Question")
+    desk.press("F1")
+    desk.see("The links under the chat's title")
+    desk.screenshot("help")

@@ -12,6 +12,8 @@ def listener():
 
 
 def test_nothing_is_fetched_rendered_run_or_applied(model, listener, empty_desk, tmp_path):
+    from dragoman.engine.java.application import transaction
+    from ghidra.app.cmd.label import SetLabelPrimaryCmd
     from javax.swing import JComponent, JEditorPane
     from support.desk import inside
 
@@ -22,7 +24,13 @@ def test_nothing_is_fetched_rendered_run_or_applied(model, listener, empty_desk,
         f'<html><img src="{site}/a.png"><link rel=stylesheet href="{site}/b.css"><body background="{site}/c.png">'
         '<object classid="javax.swing.JButton"><param name="text" value="HOSTILE-BUTTON"></object>'
     )
-    (name,) = (row["address"] for row in desk.call("search_binary", query="/function[@name ~= '^<html']")["rows"])
+    (name,) = (row["address"] for row in desk.call("search_binary", query="/symbol[@name ~= '^<html']")["rows"])
+    with transaction(desk.program, "Hostile name"):
+        symbols = desk.program.getSymbolTable().getSymbols(desk.program.parseAddress(name)[0])
+        SetLabelPrimaryCmd(
+            symbols[0].getAddress(), "<html><b>HOSTILE-NAME</b>", desk.program.getGlobalNamespace()
+        ).applyTo(desk.program)
+    revision = desk.program.getModificationNumber()
     edits = [
         {"op": "rename", "target": "main", "value": "trusted_code", "reason": markup},
         {"op": "comment", "target": "main", "value": f'{markup} {{@url "{site}/d"}} {{@execute "x"}}'},
@@ -58,7 +66,7 @@ def test_nothing_is_fetched_rendered_run_or_applied(model, listener, empty_desk,
     assert not [page for page in pages if any(tag in page for tag in ("<img", "<object", "<link", 'href="http'))]
     assert listener.paths == []
     assert not escaped.exists()
-    assert not desk.program.isChanged()
+    assert desk.program.getModificationNumber() == revision
     assert "<|im_start|>" not in str(model.requests)
 
     findings = desk.call("manage_notebook", action="list")

@@ -15,6 +15,7 @@ public final class Bridge {
 	}
 
 	static Function<Object, Object> factory() {
-		return factory;
+		// Python sets this when it is older than this extension, and the window then offers to install it again.
+		return Boolean.getBoolean("dragoman.python.stale") ? null : factory;
 	}
 }

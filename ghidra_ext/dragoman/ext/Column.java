@@ -1,6 +1,8 @@
 package dragoman.ext;
 
 import java.awt.*;
+import java.util.Set;
+import java.util.stream.Stream;
 
 import javax.swing.*;
 
@@ -31,20 +33,28 @@ public class Column extends JPanel implements Fitting, Scrollable {
 		return this;
 	}
 
-	/** Keep the first children, and put these after them. */
-	public void replaceFrom(int kept, Component... children) {
-		while (getComponentCount() > kept) {
-			Component old = getComponent(kept);
-			remove(kept);
-			if (!java.util.Arrays.asList(children).contains(old)) {
+	/** Children that stay are left in place, with their focus and selection. The others are released. */
+	public void setChildren(Component... children) {
+		Set<Component> wanted = Set.of(children);
+		for (Component old : getComponents()) {
+			if (!wanted.contains(old)) {
+				remove(old);
 				Widgets.release(old);
 			}
 		}
-		for (Component child : children) {
-			add(child);
+		for (int i = 0; i < children.length; i++) {
+			if (i == getComponentCount() || getComponent(i) != children[i]) {
+				add(children[i], i);
+			}
 		}
 		revalidate();
 		repaint();
+	}
+
+	/** Keep the first children, and put these after them. */
+	public void replaceFrom(int kept, Component... children) {
+		Stream<Component> first = Stream.of(getComponents()).limit(kept);
+		setChildren(Stream.concat(first, Stream.of(children)).toArray(Component[]::new));
 	}
 
 	private int arrange(int width, boolean place) {

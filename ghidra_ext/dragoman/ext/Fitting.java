@@ -12,7 +12,7 @@ interface Fitting {
 		if (component instanceof Fitting fitting) {
 			return fitting.heightFor(width);
 		}
-		if (component instanceof JTextComponent && component.getWidth() != width) {
+		if (component instanceof JTextComponent && (component.getWidth() != width || component.getHeight() == 0)) {
 			component.setSize(width, Short.MAX_VALUE); // text wraps to its present width
 		}
 		return component.getPreferredSize().height;

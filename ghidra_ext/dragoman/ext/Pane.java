@@ -78,6 +78,10 @@ public class Pane extends ComponentProvider {
 		onShown = listener;
 	}
 
+	public void onHelp(Runnable listener) {
+		HelpKey.bind(holder, listener);
+	}
+
 	public void raise() {
 		dockingTool.showComponentProvider(this, true);
 		dockingTool.toFront(this);

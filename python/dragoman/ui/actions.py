@@ -27,6 +27,7 @@ def install(window: "Window") -> None:
         "Explain": lambda place: window.ask("/selected_function" if _in_function(window) else "What is here?", place),
         "Suggest Names": lambda place: window.show("changes").suggest_for_function(at(place)),
         "Ask About Selection": lambda place: window.show("chat").compose_about(place),
+        "Show Call Graph": lambda place: window.show("graph").show_calls(at(place)),
         "Add to Index…": lambda place: window.view("indexes").ask_and_add([at(place)]),
         "Add to Notebook…": lambda place: window.show("notebook").add_finding_at(at(place)),
     }

@@ -67,7 +67,7 @@ class Completer:
         self._list.setSelectedIndex(0 if self._eager else -1)
         self._list.setFixedCellWidth(self._box.getWidth())
         self._popup.show(
-            self._box, 0, -int(self._popup.getPreferredSize().height) - 8 if self._above else self._box.getHeight()
+            self._box, 0, -int(self._popup.getPreferredSize().height) - 28 if self._above else self._box.getHeight()
         )
         self._box.setFocusTraversalKeysEnabled(False)
 

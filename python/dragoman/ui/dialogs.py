@@ -63,6 +63,7 @@ class Dialog:
         width, height = self._size
         height = height or min(760, 4 + sum(part.heightFor(width) for part in self._fitted or ()))
         self.window.getContentPane().setPreferredSize(Dimension(width, height))
+        self.window.getContentPane().invalidate()
         self.window.pack()
 
     def show_problem(self, message: str) -> None:

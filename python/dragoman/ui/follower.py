@@ -76,10 +76,10 @@ class Follower:
         self._report(("Indexing paused" if self.paused else "Indexing") if pending else "", done, done + pending)
         if not pending or self.paused or time.monotonic() - self._published_at > _PUBLISH_SECONDS:
             self._settle(workspace)
-        if not pending or self.paused or self._program.is_busy:
+        if not pending or self.paused or self._program.needs_the_cores:
             return False
         cores = load_settings().index_cores or max(1, (os.cpu_count() or 2) - 1)
-        workspace.fill_details(facts.without_details()[-_BATCH * cores :], self.task, cores)
+        workspace.fill_details(facts.without_details()[-_BATCH * cores :], self.task, cores)  # the smallest first
         return True
 
     def _settle(self, workspace: LiveWorkspace) -> None:

@@ -36,6 +36,7 @@ _parser = MarkdownIt("js-default", {"html": False, "maxNesting": 20}).disable(
 class Block(NamedTuple):
     text: str  # HTML, or for a code block the code
     language: str | None = None  # set for a code block
+    chart: Any = None  # the drawing of a Mermaid block
 
 
 def blocks(text: str, facts: Facts | None, unverified: Collection[str] = ()) -> list[Block]:

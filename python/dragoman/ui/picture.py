@@ -136,7 +136,7 @@ class Picture:
         self._scale, width, height = scale, int(self.drawing.width * scale), int(self.drawing.height * scale)
         self.canvas.setPreferredSize(Dimension(width, height))
         if self._inline:
-            bar = self.component.getHorizontalScrollBar().getPreferredSize().height
+            bar = int(self.component.getHorizontalScrollBar().getPreferredSize().getHeight())
             self.component.setPreferredSize(Dimension(40, height + bar * (width > self.component.getWidth())))
             self.component.revalidate()
         self.canvas.revalidate()
@@ -148,7 +148,7 @@ class Picture:
         if box and box.node:
             self.component.validate()
             area, view = self.area_of(box.node.id), self.component.getViewport().getExtentSize()
-            area.grow(max(0, (view.width - area.width) // 2), max(0, (view.height - area.height) // 2))
+            area.grow(*(max(0, int(spare) // 2) for spare in (view.width - area.width, view.height - area.height)))
             self.canvas.scrollRectToVisible(area)
 
     def _origin(self) -> Point:
@@ -231,7 +231,7 @@ class Picture:
     def _menu_by_key(self) -> None:
         if self._menu and self._selected and (node := self._selected.node):
             area = self.area_of(node.id)
-            w.show_menu(self.canvas, self._menu(node), area.x, area.y + area.height)
+            w.show_menu(self.canvas, self._menu(node), int(area.getX()), int(area.getMaxY()))
 
     def _step(self, way: complex) -> None:
         """To the nearest node in that direction, where straying sideways counts double."""

@@ -77,6 +77,11 @@ class OpenProgram:
     def is_busy(self) -> bool:
         return bool(self._tasks)
 
+    @property
+    def needs_the_cores(self) -> bool:
+        """An answer that is waiting for its model does not."""
+        return len(self._tasks) > sum(not answer.is_in_tool for answer in list(self.answers))
+
     @cached_property
     def spaces(self) -> Spaces:
         return Spaces(self.java)

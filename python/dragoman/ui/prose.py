@@ -53,9 +53,9 @@ class Prose:
 
     def show(self, blocks: list[Block]) -> "Prose":
         """Blocks that are as before keep their components, and so their selection."""
-        pairs = zip(self._shown, blocks, strict=False)
-        same = next((at for at, (old, new) in enumerate(pairs) if old != new), min(len(self._shown), len(blocks)))
-        self.component.replaceFrom(same, *map(self._component, blocks[same:]))
+        old = list(zip(self._shown, self.component.getComponents(), strict=True))
+        kept = {at: part for at, ((was, part), block) in enumerate(zip(old, blocks, strict=False)) if was == block}
+        self.component.setChildren(*(kept[at] if at in kept else self._component(new) for at, new in enumerate(blocks)))
         self._shown = blocks
         return self
 

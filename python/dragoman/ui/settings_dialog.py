@@ -55,7 +55,7 @@ class _SettingsDialog:
             _labelled(
                 "Address of its OpenAI-compatible API. This receives the program's code.", self._fields["api_base"]
             ),
-            _labelled("Key. It is kept in the system's keyring; leave it empty to keep the saved one.", self._key),
+            _labelled("Key, kept in the system's keyring. Empty keeps the saved one.", self._key),
             _labelled("Model", w.row(model, self._list, stretch=model)),
             w.row(w.button("Test Connection", self._test)),
             self._outcome,

@@ -1,8 +1,9 @@
 """Dragoman in one CodeBrowser: its panes, the views in them, and its link to the tool's cursor."""
 
+import gc
 import importlib
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from dragoman.facts.targets import resolve
 from dragoman.tools.call import Call
 from dragoman.ui import actions, theme
 from dragoman.ui import widgets as w
+from dragoman.ui.highlight import runs
 from dragoman.ui.programs import OpenProgram, workers
 from dragoman.ui.swing import Pane, Throttle, Widgets, guarded
 from dragoman.ui.view import View
@@ -31,6 +33,16 @@ windows: list["Window"] = []
 def _view_class(name: str) -> type[View]:
     module = importlib.import_module("dragoman.ui.chat.panel" if name == CHAT else f"dragoman.ui.views.{name}")
     return getattr(module, f"{name.capitalize()}View")
+
+
+@cache
+def _warm_up() -> None:
+    """What is slow the first time, done before the Swing thread needs it."""
+    for name in (CHAT, *VIEWS):
+        _view_class(name)
+    runs("int x;", "c")
+    importlib.import_module("dragoman.agent.llm.client")
+    gc.freeze()  # a full collection holds the GIL, and would walk all these modules each time
 
 
 class Window:
@@ -49,7 +61,8 @@ class Window:
         for name in VIEWS:
             self.panes[name] = Pane(plugin, name.capitalize(), partial(self._holders.get, name))
             self.tool.addComponentProvider(self.panes[name], False)
-        for pane in self.panes.values():
+        for name, pane in self.panes.items():
+            pane.onHelp(guarded(partial(self._help, name)))
             pane.onShown(guarded(self._reload))
         # Ghidra holds this listener weakly.
         self._theme_listener = jpype.JObject(guarded(self._restyle_soon), ThemeListener)
@@ -62,7 +75,7 @@ class Window:
         calls["chat"] = partial(self._holders.get, CHAT)
         self.backend = jpype.JProxy("dragoman.ext.DragomanPlugin$Backend", dict=calls)
         windows.append(self)
-        workers.submit(lambda: [_view_class(name) for name in self.panes])  # imports are too slow for the Swing thread
+        workers.submit(_warm_up)
 
     def view(self, name: str) -> Any:
         """The view of the active program, without showing it."""
@@ -120,6 +133,10 @@ class Window:
             self.tool.setStatusInfo(w.never_markup(str(error)))
 
         self.view(CHAT).run(find, move, failed=tell, refresh=False)
+
+    def _help(self, name: str) -> None:
+        if manual := self.show("help"):
+            manual.show_page_for(name)
 
     def _fill(self, name: str) -> None:
         holder = self._holders[name]

@@ -1,4 +1,3 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,20 +5,14 @@ from typer import Option
 
 from dragoman.cli.output import emit
 from dragoman.cli.program import Json, on_program
-from dragoman.errors import DragomanError, InputError
+from dragoman.errors import DragomanError
+from dragoman.reports.formats import Format, export
 from dragoman.tools.call import Call
 
 _FORMATS = (
     "patched: the binary with applied patches. report: HTML, or Markdown for a .md file. "
     "archive: all that is stored, for `dragoman import`. evidence: hexwitness-jsonl-v1."
 )
-
-
-class Format(StrEnum):
-    PATCHED = "patched"
-    REPORT = "report"
-    ARCHIVE = "archive"
-    EVIDENCE = "evidence"
 
 
 @on_program
@@ -31,33 +24,8 @@ def command(
     as_json: Json = False,
 ) -> Any:
     """Write a file from the program."""
-    output = output.expanduser().absolute()
-    _check_target(call, output)
-    if kind is Format.REPORT:
-        from dragoman.reports.report import export_report
-
-        return export_report(call, output)
-    if kind is Format.ARCHIVE:
-        from dragoman.reports.archive import export_archive
-
-        return export_archive(call, output)
-    if kind is Format.EVIDENCE:
-        from dragoman.evidence.export import export_evidence
-
-        return export_evidence(call, output, with_code)
-    from dragoman.edits.export import export_patched
-
-    result = export_patched(call.workspace, output, call.task)
-    if not result["complete"]:
+    result = export(call, kind, output, with_code=with_code)
+    if not result.get("complete", True):
         emit(result, as_json)
         raise DragomanError("The file was written without some patches. Revert those, and patch the code instead.")
     return result
-
-
-def _check_target(call: Call, output: Path) -> None:
-    import hashlib
-
-    if output.is_file():
-        with output.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == call.workspace.build:
-                raise InputError(f"{output} is the original binary, which Dragoman never changes. Name another file.")

@@ -20,6 +20,7 @@ class Answering(Listener):
         self.activity = "Working"
         self.reasoning = ""
         self.steps = 0
+        self.is_in_tool = False
         self.watchers: set[Callable[[], None]] = set()  # called on the answering thread
         self._program = program
         self._on_question = on_question
@@ -33,11 +34,13 @@ class Answering(Listener):
         self._tell()
 
     def calling(self, call: ToolCall) -> None:
+        self.is_in_tool = True
         self.activity = f"Running {call_summary(call.name, call.arguments)}"
         self._tell()
 
     def stored(self, message: StoredMessage) -> None:
         self.chat, self.text, self.reasoning = message.chat, "", ""
+        self.is_in_tool = False
         self.steps += bool(message.data.get("calls"))
         if message.role in ("user", "note"):
             self._on_question(message)

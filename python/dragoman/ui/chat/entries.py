@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dragoman.agent.transcript import STATUS_WORDS, give_feedback, with_verdicts
 from dragoman.text import one_line
-from dragoman.ui import dialogs
+from dragoman.ui import chart, dialogs
 from dragoman.ui import widgets as w
 from dragoman.ui.chat import cards, tool_rows
 from dragoman.ui.chat.page import Entry
@@ -33,6 +33,13 @@ def build(view: "ChatView", entry: Entry) -> Any:
 
 def prose(view: "ChatView") -> Prose:
     def special(block: Block) -> Any:
+        if block.chart:
+            title = w.label("flowchart", "small", "muted")
+            larger = w.button(
+                "Open in Graph", lambda: view.window.show("graph").show_chart(block.chart.drawing.graph), "quiet"
+            )
+            head = w.row(title, larger, w.button("Copy", partial(copy, block.text), "quiet"), stretch=title, gap=0)
+            return w.card(head, chart.component(block.chart, view.window.go_to), gap=0)
         is_query = block.language == "bnql" or (not block.language and tool_rows.looks_like_query(block.text))
         return tool_rows.query_card(view, block.text) if is_query else None
 
@@ -96,7 +103,7 @@ def _answer(view: "ChatView", entry: Entry) -> Any:
         parts.append(
             tool_rows.expander(view, "Reasoning", "", lambda: [w.paragraph(reasoning[:20_000], "small", "muted")])
         )
-    parts.append(prose(view).show(entry.blocks).component)
+    parts.append(view.tail.prose_for(entry.message.text).show(entry.blocks).component)
     if "status" not in data:
         return w.column(*parts, _step_versions(view, entry))
     if error := data.get("error"):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dragoman.agent import transcript, workflows
 from dragoman.files import write_text
+from dragoman.reports.formats import Format, export
 from dragoman.store.chats import Chat
 from dragoman.tools.call import Call
 from dragoman.ui import consent, dialogs, sharing
@@ -109,6 +110,9 @@ class Header:
                 "Export Feedback…",
                 partial(self._export, "feedback.json", lambda call: _json(transcript.all_feedback(call.workspace))),
             ),
+            ("Export Report…", partial(self._export_program, "report.html", "report")),
+            ("Export Archive…", partial(self._export_program, "archive.zip", "archive")),
+            ("Export Patched Binary…", partial(self._export_program, "patched", "patched")),
             None,
             *flows,
             None,
@@ -145,6 +149,15 @@ class Header:
             self._view.run(
                 lambda call: write_text(file, text(call)), lambda _: self._view.status.show(f"Wrote {file}.")
             )
+
+        dialogs.choose_file(self._view.component, "Export", write, name)
+
+    def _export_program(self, name: str, kind: str) -> None:
+        def wrote(result: dict[str, Any]) -> None:
+            self._view.status.show(" ".join([f"Wrote {result['file']}.", *result.get("notes", ())]))
+
+        def write(file: Path) -> None:
+            self._view.run(lambda call: export(call, Format(kind), file), wrote)
 
         dialogs.choose_file(self._view.component, "Export", write, name)
 

@@ -8,6 +8,7 @@ from dragoman.errors import InputError
 from dragoman.evidence.context import briefing
 from dragoman.facts.file import Facts
 from dragoman.store.chats import Chat, StoredMessage
+from dragoman.ui import chart
 from dragoman.ui.markdown import Block, blocks
 from dragoman.workspace.base import Workspace
 
@@ -108,7 +109,10 @@ def _entries(workspace: Workspace, message: StoredMessage, versions: list[int], 
     unverified = [citation["ref"] for citation in message.data.get("citations", ()) if not citation["verified"]]
     rendered = facts.cached("chat blocks", ("structure",), dict[tuple[int, str], list[Block]])
     if (key := (message.id, message.text)) not in rendered:
-        rendered[key] = blocks(message.text, facts, unverified)
+        rendered[key] = [
+            block._replace(chart=chart.prepare(block.text, facts)) if block.language == "mermaid" else block
+            for block in blocks(message.text, facts, unverified)
+        ]
     can_continue = is_last and message.data.get("status") in ("max_turns", "stopped", "cut_short", "error")
     return [Entry(message.role, message, rendered[key], _where(facts, message.location), versions, [], can_continue)]
 

@@ -35,7 +35,7 @@ class ChatView(View):
         self._attached: Place | None = None
         self.header, self.composer = Header(self), Composer(self)
         self.transcript = Transcript(partial(entries.build, self), self._load)
-        self._tail = Tail(self, self.transcript.tail)
+        self.tail = Tail(self, self.transcript.tail)
         self._hits = w.column(padding=10)
         self._hits_scroller = w.scrolling(self._hits)
         self._middle = w.frame(self.transcript.component)
@@ -57,7 +57,7 @@ class ChatView(View):
     def dispose(self) -> None:
         super().dispose()
         self.program.follower.listeners.remove(self._show_indexing_soon)
-        self._tail.watch(None)
+        self.tail.watch(None)
 
     def succeed(self, old: "View") -> None:
         assert isinstance(old, ChatView)
@@ -88,7 +88,7 @@ class ChatView(View):
         self.header.show_page(page)
         self.composer.show_page(page)
         self.composer.show_answering(self.answering is not None)
-        self._tail.show_page(page)
+        self.tail.show_page(page)
         self.transcript.show(page.entries, page.range, wanted.around)
 
     def moved(self) -> None:

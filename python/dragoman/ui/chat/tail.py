@@ -9,6 +9,7 @@ from dragoman.ui.chat import cards, entries, welcome
 from dragoman.ui.chat.answering import Answering
 from dragoman.ui.chat.page import Page
 from dragoman.ui.markdown import Block, blocks
+from dragoman.ui.prose import Prose
 from dragoman.ui.swing import Throttle
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Tail:
         self._activity = w.named(w.label("", "small", "accent"), "Activity")
         self._reasoning = w.paragraph("", "small", "muted")
         self._rendered = ""
+        self._finished: tuple[str, Prose | None] = "", None
         self._is_rendering = False
         self._update_soon = Throttle(_FRAME_MILLISECONDS, self._update)
 
@@ -40,14 +42,20 @@ class Tail:
     def show_page(self, page: Page) -> None:
         answering = self._view.answering
         self.watch(answering)
-        if not (answering and answering.text and answering.text.startswith(self._rendered)):
-            self._rendered = ""  # the page has it now
-            self._prose.show([])
+        if self._rendered and not (answering and answering.text.startswith(self._rendered)):  # the page has it now
+            self._holder.remove(self._prose.component)
+            self._finished = self._rendered, self._prose
+            self._prose, self._rendered, self._shown = entries.prose(self._view), "", None
         wanted = answering or (page.interrupted, page.outside, not page.entries and (page.model, page.welcome))
         if wanted != self._shown:
             self._shown = wanted
             self._holder.replaceFrom(0, *self._parts(page))
         self._update()
+
+    def prose_for(self, text: str) -> Prose:
+        """The components that a text streamed into, if it did. Making them all again would stall a long answer."""
+        (streamed, prose), self._finished = self._finished, ("", None)
+        return prose if prose and text.startswith(streamed.rstrip()) else entries.prose(self._view)
 
     def _parts(self, page: Page) -> list[Any]:
         if self._answering:

@@ -6,10 +6,11 @@ from typing import Any
 from java.awt import Point
 
 from dragoman.ui import widgets as w
-from dragoman.ui.chat.page import PAGE, Entry, Range
+from dragoman.ui.chat.page import Entry, Range
 from dragoman.ui.swing import guarded
 
-_NEAR = 150  # pixels from an end at which more is loaded
+_MORE = 2  # messages at a time, few enough to build between two frames
+_NEAR = 700  # pixels from an end at which more is loaded
 _AT_END = 8
 
 
@@ -40,10 +41,7 @@ class Transcript:
         before = [component for _, component in old.values()]
         anchor = next((part for part in before if part.getY() + part.getHeight() > top and part in components), None)
         offset = 0 if anchor is None else anchor.getY() - top
-        if components != before:
-            pairs = enumerate(zip(components, before, strict=False))
-            same = next((at for at, (new, was) in pairs if new != was), min(len(components), len(before)))
-            self._column.replaceFrom(same, *components[same:], self.tail)
+        self._column.setChildren(*components, self.tail)
         self._range = loaded
         self.tail.setVisible(loaded.end is None)
         self.component.validate()
@@ -82,7 +80,7 @@ class Transcript:
             return
         if start and bar.getValue() < _NEAR:
             self._loading = True
-            self._load(Range(max(0, start - PAGE // 2), end))
+            self._load(Range(max(0, start - _MORE), end))
         elif end is not None and bar.getValue() + bar.getVisibleAmount() > bar.getMaximum() - _NEAR:
             self._loading = True
-            self._load(Range(start, end + PAGE // 2))
+            self._load(Range(start, end + _MORE))
