@@ -13,6 +13,8 @@ from dragoman.engine.java.edits.catalogue import KINDS, TYPED
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.task import Task
 
+_WRITTEN_IN_PARTS = ("local", "parameter", "signature", "convention", "bytes", "jump_table")
+
 
 class Refused(Exception):
     def __init__(self, refusal: Refusal) -> None:
@@ -115,7 +117,7 @@ def _unwind(bench: Bench, steps: list[Step], replaced: list[State]) -> None:
         step, old = steps[index], replaced[index]
         kind = KINDS[step.kind]
         # The step that failed may have got part of the way, unseen.
-        is_partial = index == len(replaced) - 1 and step.kind in ("local", "parameter", "bytes", "jump_table")
+        is_partial = index == len(replaced) - 1 and step.kind in _WRITTEN_IN_PARTS
         bench.decompiled = {}
         try:
             with blaming(step.uid):

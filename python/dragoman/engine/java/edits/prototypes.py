@@ -4,11 +4,12 @@ Most parameters exist only in the decompiler. To name one, all have to be stored
 The function's *baseline* remembers that, so that both are undone with the last edit that needed them, in any order.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ghidra.program.model.data import AbstractFloatDataType, Undefined
 from ghidra.program.model.listing import Function, ParameterImpl, ReturnParameterImpl, VariableStorage
-from ghidra.program.model.symbol import SourceType
 from java.util import ArrayList
 
 from dragoman.engine.ctext import Type
@@ -22,26 +23,12 @@ from dragoman.engine.java.edits.base import (
     source_type,
 )
 from dragoman.engine.java.edits.datatypes import build, plain
+from dragoman.engine.java.edits.frames import describe_local, given_name, put_back, storage_text
 from dragoman.engine.java.snapshot import source_name
 from dragoman.errors import InputError
 
 RETURN = -1
 UNKNOWN = Function.UNKNOWN_CALLING_CONVENTION_STRING
-
-
-def storage_text(storage: Any) -> str:
-    varnodes = storage.getVarnodes()
-    return (
-        VariableStorage.getSerializationString(varnodes)
-        if len(varnodes)
-        else "<VOID>"
-        if storage.isVoidStorage()
-        else "<UNASSIGNED>"
-    )
-
-
-def given_name(variable: Any) -> str | None:
-    return None if variable.getSource() == SourceType.DEFAULT else variable.getName()
 
 
 def _describe(function: Any) -> State:
@@ -65,6 +52,23 @@ def _describe(function: Any) -> State:
     } | flags
 
 
+@contextmanager
+def _minding_locals(bench: Bench, function: Any) -> Iterator[None]:
+    """Ghidra deletes a local whose storage a parameter takes. It comes back when the storage is free again."""
+    key, before = (
+        f"displaced {bench.stored(function.getEntryPoint())}",
+        list(map(describe_local, function.getLocalVariables())),
+    )
+    yield
+    after = list(map(describe_local, function.getLocalVariables()))
+    lost = [old for old in before if old not in after]
+    marks.set_baseline(
+        bench.program, key, put_back(bench, function, (marks.baseline(bench.program, key) or []) + lost) or None
+    )
+    if named := next((old["name"] for old in lost if old["name"]), ""):
+        raise InputError(f"A parameter would take the storage of the variable {named}. Remove or revert that first.")
+
+
 def _put(bench: Bench, function: Any, described: State) -> None:
     def parts(one: State) -> list[Any]:
         storage = [VariableStorage.deserialize(bench.program, one["storage"])] if described["custom"] else []
@@ -76,7 +80,10 @@ def _put(bench: Bench, function: Any, described: State) -> None:
         parameter.setComment(one["comment"])
     updates, source = Function.FunctionUpdateType, source_type(described["source"])
     update = updates.CUSTOM_STORAGE if described["custom"] else updates.DYNAMIC_STORAGE_FORMAL_PARAMS
-    function.updateFunction(None, ReturnParameterImpl(*parts(described["returns"])), parameters, update, True, source)
+    with _minding_locals(bench, function):
+        function.updateFunction(
+            None, ReturnParameterImpl(*parts(described["returns"])), parameters, update, True, source
+        )
     function.setVarArgs(described["variadic"])
     function.setSignatureSource(source)
 
@@ -100,7 +107,9 @@ def _read_convention(bench: Bench, slot: State) -> State:
 
 
 def _write_convention(bench: Bench, slot: State, state: State) -> None:
-    bench.function(slot["function"]).setCallingConvention(state["convention"])
+    function = bench.function(slot["function"])
+    with _minding_locals(bench, function):
+        function.setCallingConvention(state["convention"])
     marks.set_baseline(bench.program, f"convention {slot['function']}", None)
     _keep(bench, slot, _baseline(bench, slot))
 

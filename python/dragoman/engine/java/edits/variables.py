@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from ghidra.program.model.data import Undefined
-from ghidra.program.model.listing import LocalVariableImpl, VariableStorage
+from ghidra.program.model.listing import LocalVariableImpl, Parameter, VariableStorage
 from ghidra.program.model.pcode import DynamicEntry
 from ghidra.program.model.symbol import SourceType
 
@@ -20,9 +20,8 @@ from dragoman.engine.java.edits.base import (
     Stale,
     source_type,
 )
-from dragoman.engine.java.edits.datatypes import build, plain
-from dragoman.engine.java.edits.prototypes import given_name, storage_text
-from dragoman.engine.java.snapshot import source_name
+from dragoman.engine.java.edits.datatypes import build
+from dragoman.engine.java.edits.frames import describe_local, overlapping, put_back
 from dragoman.errors import InputError
 
 
@@ -68,35 +67,6 @@ def _stored(function: Any, slot: State) -> Any:
     return None
 
 
-def _describe(variable: Any) -> State:
-    return {
-        "name": given_name(variable),
-        "source": source_name(variable.getSource()),
-        "type": plain(variable.getDataType()),
-        "storage": storage_text(variable.getVariableStorage()),
-        "first_use": int(variable.getFirstUseOffset()),
-        "comment": variable.getComment(),
-    }
-
-
-def _overlapping(function: Any, storage: Any, first_use: int) -> list[Any]:
-    return [
-        variable
-        for variable in function.getLocalVariables()
-        if variable.getFirstUseOffset() == first_use and variable.getVariableStorage().intersects(storage)
-    ]
-
-
-def _put_back(bench: Bench, function: Any, displaced: list[State]) -> None:
-    for old in displaced:
-        storage = VariableStorage.deserialize(bench.program, old["storage"])
-        if not _overlapping(function, storage, old["first_use"]):
-            variable = LocalVariableImpl(
-                old["name"], old["first_use"], build(bench, old["type"]), storage, bench.program
-            )
-            function.addLocalVariable(variable, source_type(old["source"])).setComment(old["comment"])
-
-
 def _key(slot: State) -> str:
     return f"local {json.dumps(slot, sort_keys=True)}"
 
@@ -108,16 +78,16 @@ def _read(bench: Bench, slot: State) -> State:
         return {
             "name": None,
             "type": None,
-            "_frame": list(map(_describe, function.getLocalVariables())) if _on_stack(slot) else [],
+            "_frame": list(map(describe_local, function.getLocalVariables())) if _on_stack(slot) else [],
         }
-    own, baseline = _describe(stored), marks.baseline(bench.program, _key(slot)) or {}
+    own, baseline = describe_local(stored), marks.baseline(bench.program, _key(slot)) or {}
     is_automatic = own["source"] == "analysis" and own["name"] == baseline.get("automatic")
     return {
         "name": None if is_automatic else own["name"],
         "type": None if Undefined.isUndefined(stored.getDataType()) and not baseline.get("typed") else own["type"],
         "_source": own["source"],
         "_own": own,
-        "_frame": list(map(_describe, function.getLocalVariables())) if _on_stack(slot) else [],
+        "_frame": list(map(describe_local, function.getLocalVariables())) if _on_stack(slot) else [],
     }
 
 
@@ -125,11 +95,20 @@ def _on_stack(slot: State) -> bool:
     return slot["storage"].startswith("Stack")
 
 
+def _in_the_way(function: Any, storage: Any, first_use: int) -> list[Any]:
+    found = overlapping(function, storage, first_use)
+    if parameter := next((other for other in found if isinstance(other, Parameter)), None):
+        raise InputError(
+            f"It would share its storage with the parameter {parameter.getName()}. Set the signature first."
+        )
+    return found
+
+
 def _store(bench: Bench, function: Any, slot: State) -> tuple[Any, State]:
     symbol = symbol_at(bench, function, slot)
     storage, first_use = storage_of(symbol)
-    displaced = _overlapping(function, storage, first_use)
-    baseline = {"displaced": list(map(_describe, displaced))}
+    displaced = _in_the_way(function, storage, first_use)
+    baseline = {"displaced": list(map(describe_local, displaced))}
     for variable in displaced:
         function.removeVariable(variable)
     untyped = Undefined.getUndefinedDataType(storage.size())
@@ -138,7 +117,7 @@ def _store(bench: Bench, function: Any, slot: State) -> tuple[Any, State]:
     )
     # Ghidra would call it local_EAX_12 while it has only a type.
     automatic = None if storage.isStackStorage() else symbol.getName()
-    return stored, baseline | {"own": _describe(stored), "automatic": automatic}
+    return stored, baseline | {"own": describe_local(stored), "automatic": automatic}
 
 
 def _write(bench: Bench, slot: State, state: State) -> None:
@@ -160,7 +139,7 @@ def _write(bench: Bench, slot: State, state: State) -> None:
         stored.setName(automatic, SourceType.ANALYSIS if automatic else SourceType.DEFAULT)
     if "own" in baseline and is_bare and not name and not stored.getComment():
         function.removeVariable(stored)
-        _put_back(bench, function, baseline["displaced"])
+        put_back(bench, function, baseline["displaced"])
         baseline = {}
     marks.set_baseline(
         bench.program,
@@ -186,7 +165,7 @@ def _set_type(bench: Bench, stored: Any, state: State, baseline: State) -> None:
                 f"The variable has {storage.size()} bytes, and {data_type.getName()} has {data_type.getLength()}. "
                 "Only one on the stack can change its size."
             )
-    for other in _overlapping(function, storage, stored.getFirstUseOffset()):
+    for other in _in_the_way(function, storage, stored.getFirstUseOffset()):
         if other != stored:
             function.removeVariable(other)
     stored.setDataType(data_type, storage, True, stored.getSource())
@@ -196,7 +175,7 @@ def _set_type(bench: Bench, stored: Any, state: State, baseline: State) -> None:
         for old in state.get("_frame", ())
         if VariableStorage.deserialize(bench.program, old["storage"]).intersects(old_storage)
     ]
-    _put_back(bench, function, covered)
+    put_back(bench, function, covered)
 
 
 def _confirm(bench: Bench, slot: State, state: State) -> None:
