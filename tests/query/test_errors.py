@@ -15,6 +15,7 @@ from hypothesis import strategies as st
     ("query", "column", "advice"),
     [
         ("", 1, "empty"),
+        ("/function/calls:: fucntion", 19, "Did you mean function?"),
         ("/fucntion", 2, "Did you mean function?"),
         ("/function[@nmae == 'x']", 11, "Did you mean @name?"),
         ("/function[@name == 'absent']/calls::*[@sise > 1]", 39, "Did you mean @size?"),

@@ -18,7 +18,7 @@ def test_search(desk):
     desk.press("ENTER")
     desk.see("Did you mean function?")
     view = desk.show("search")
-    assert desk.swing(view.field.getSelectedText) == "called-by"
+    assert desk.swing(view.field.getSelectedText) == "fnction"
     desk.screenshot("search-error")
 
     desk.swing(lambda: view.show_query(CALLERS))

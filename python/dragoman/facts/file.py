@@ -71,7 +71,7 @@ class Facts(Database):
             self._create()
 
     def _forget_deleted_file(self) -> None:
-        """Connections to a deleted or emptied file may still hold its locks and journal, so a new one shares neither."""
+        """Connections to a deleted or emptied file may still hold its locks and journal, which must not be shared."""
 
         def is_gone() -> bool:
             return Path(f"{self.path}-shm").exists() and not (self.path.exists() and self.path.stat().st_size)

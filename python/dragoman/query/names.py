@@ -44,7 +44,8 @@ def _named_types(move: Move) -> set[str]:
     hint = f" It is an axis: write {axis}::*." if axis in AXES else did_you_mean(move.type, [*TYPES, *TYPE_GROUPS])
     if any(move.type in item.attributes for item in TYPES.values()) and axis not in AXES:
         hint = f" For the attribute, write @{move.type}."
-    raise QueryError(f"There is no type {move.type}.{hint or f' The types are {_listed(TYPES)}.'}", move.at)
+    hint = hint or f" The types are {_listed(TYPES)}."
+    raise QueryError(f"There is no type {move.type}.{hint}", move.at + move.axis_length)
 
 
 def route(move: Move, sources: Collection[str], anything: frozenset[str] = frozenset()) -> Route:

@@ -108,11 +108,12 @@ class _Builder(Transformer[Token, Node]):
             return Move(_at(tokens[0]), "contained-in" if axis else "contains", _word(kind), None if axis else 1)
         name, repeat, digits = re.findall(r"([\w-]+)([*+]?)\{?\s*(?:1?\s*,\s*)?(\d*)", axis[0])[0]
         depth = None if repeat else int(digits[:9] or 1)
+        is_callee = _word(name) in ("calls", "may-call")
         if depth == 0:
             raise QueryError(
                 f"A depth starts at 1, as in {name}{{2}}::*. For no limit, write {name}*::*.", _at(axis[0])
             )
-        return Move(_at(axis[0]), _word(name), _word(kind), depth, _word(name) in ("calls", "may-call"))
+        return Move(_at(axis[0]), _word(name), _word(kind), depth, _at(kind) - _at(axis[0]), is_callee)
 
     def here(self, token: Token) -> Node:
         return Here(_at(token))

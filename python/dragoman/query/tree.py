@@ -66,6 +66,7 @@ class Move(Node):
     axis: str
     type: str
     depth: int | None = 1  # None has no limit
+    axis_length: int = 0  # of what is written before the type
     is_callee: bool = False  # whether it is at the called end of a call
 
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 from dragoman import __version__, paths, privacy
 from dragoman.engine import projects
 from dragoman.engine.projects import PROJECT_NAME, ProgramLocation
-from dragoman.errors import DragomanError, InputError
+from dragoman.errors import InputError
 from dragoman.evidence import ingest
 from dragoman.evidence.export import export_build, writable
 from dragoman.evidence.publish import open_scope

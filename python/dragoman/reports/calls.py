@@ -58,11 +58,14 @@ def around(
     focus = _final(facts, function)
     hidden = set() if imports else set(facts.column("SELECT address FROM functions WHERE library IS NOT NULL"))
     kept, above, below, left_out = {focus: None}, [focus], [focus], set[int]()
+    met: dict[tuple[int, int], bool] = {}  # each call on the way, and whether it is inferred
     for level in range(max(callers, callees)):
         task.check()
-        up = [caller for at in above for caller in _callers(facts, at)] if level < callers else []
-        down = [to for at in below for to in _callees(facts, at, True) if to not in hidden] if level < callees else []
-        above, below = ([at for at in dict.fromkeys(side) if at not in kept] for side in (up, down))
+        up = {(caller, at): False for at in above * (level < callers) for caller in _callers(facts, at)}
+        down = {(at, to): guess for at in below * (level < callees) for to, guess in _callees(facts, at, True).items()}
+        met |= up | down
+        above = list(dict.fromkeys(caller for caller, _ in up if caller not in kept))
+        below = list(dict.fromkeys(callee for _, callee in down if callee not in kept and callee not in hidden))
         in_turn = sorted([*enumerate(below), *enumerate(above)], key=lambda pair: pair[0])
         kept |= dict.fromkeys(islice(dict.fromkeys(at for _, at in in_turn), most - len(kept)))
         left_out |= {*above, *below}.difference(kept)
@@ -70,9 +73,9 @@ def around(
     graph = Graph(f"Calls around {facts.name_at(focus)}")
     for address in kept:
         _add_node(facts, graph, address, address == focus)
-        for callee, is_inferred in _callees(facts, address, True).items():
-            if callee in kept:
-                _add_edge(facts, graph, address, callee, "inferred" * is_inferred)
+    for (caller, callee), is_inferred in met.items():
+        if caller in kept and callee in kept:
+            _add_edge(facts, graph, caller, callee, "inferred" * is_inferred)
     if left_out:
         graph.notes.append(f"At least {counted(len(left_out), 'more function')} within this depth did not fit.")
     return graph

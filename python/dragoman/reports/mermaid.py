@@ -1,4 +1,4 @@
-"""Reads and writes Mermaid flowcharts. Styles and click actions are passed over, so a chart can load and run nothing."""
+"""Reads and writes Mermaid flowcharts. Styles and click actions are passed over, so a chart loads and runs nothing."""
 
 import html
 import re

@@ -115,7 +115,8 @@ def _markdown(block: Block) -> str:
         rows = [map(_text, block.headings), ["---"] * len(block.columns), *(map(_text, row) for row in block.cells)]
         return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", block.remainder])
     if isinstance(block, Item):
-        return f"### {_text(block.name)} at {_text(block.address)}\n\n{block.band}, {block.summary}\n\n{_markdown(block.table)}"
+        heading = f"### {_text(block.name)} at {_text(block.address)}"
+        return "\n\n".join([heading, f"{block.band.capitalize()}: {block.summary}.", _markdown(block.table)])
     if isinstance(block, Graph):
         return "\n\n".join([f"### {_text(block.title)}", fenced(mermaid.write(block), "mermaid"), *block.notes])
     if isinstance(block, Heading):

@@ -72,7 +72,8 @@ def _overview(overview: dict[str, Any]) -> Iterator[Block]:
 def _ranking(found: dict[str, Any]) -> Iterator[Block]:
     ranking, bands = found["ranking"], ", ".join(f"{count:,} {band}" for band, count in found["bands"].items())
     shown = f" The first {_MOST_RANKED} follow, and the triage command lists all." * (len(ranking) > _MOST_RANKED)
-    yield f"{counted(len(ranking), 'function')} with signals: {bands}. Coverage is {found['coverage']['score']:.0%}.{shown}"
+    coverage = f"Coverage is {found['coverage']['score']:.0%}."
+    yield f"{counted(len(ranking), 'function')} with signals: {bands}. {coverage}{shown}"
     yield from found["notes"]
     for row in ranking[:_MOST_RANKED]:
         signals = [{key: signal[key] for key in ("site", "weight", "category", "detail")} for signal in row["signals"]]

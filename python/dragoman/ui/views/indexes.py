@@ -13,6 +13,7 @@ from dragoman.tools.call import Call
 from dragoman.tools.render import columns_of
 from dragoman.ui import dialogs
 from dragoman.ui import widgets as w
+from dragoman.ui.preview import RowPreview
 from dragoman.ui.table import Cells, Record, Table
 from dragoman.ui.view import View
 
@@ -34,8 +35,8 @@ def _read(call: Call, wanted: int | None) -> _Shown:
     everything = call.workspace.store.indexes.all()
     chosen = next((index for index in everything if index.id == wanted), next(iter(everything), None))
     rows = indexes.index_rows(call.workspace, chosen) if chosen else []
-    hidden = {"id", *(["type"] if len({row["type"] for row in rows}) == 1 else [])}
-    return _Shown(everything, chosen, Cells(rows, [name for name in columns_of(rows) if name not in hidden]))
+    columns = [name for name in columns_of(rows) if name not in ("id", "type")]
+    return _Shown(everything, chosen, Cells(rows, columns + ["type"] * (len({row["type"] for row in rows}) > 1)))
 
 
 class IndexesView(View):
@@ -43,9 +44,8 @@ class IndexesView(View):
         self._everything: list[Index] = []
         self._index: Index | None = None
         self._wanted: int | None = None
-        self.table = Table(
-            "Index", lambda row: self.window.go_to(row["address"]), menu=self._row_menu, empty=_INTRODUCTION
-        )
+        preview = RowPreview()
+        self.table = Table("Index", self._open, preview.show, self._row_menu, _INTRODUCTION)
         self.table.on_key("DELETE", lambda: self._remove(self.table.selected()))
         self.table.on_key("F5", self._refresh)
         self._chooser = w.named(w.choice([], self._chosen), "Indexes")
@@ -53,7 +53,12 @@ class IndexesView(View):
         self._source = w.named(w.paragraph(style="small", tone="muted"), "Index source")
         more = w.menu_button("More", self._menu)
         bar = w.row(self._chooser, self._refresh_button, more, stretch=self._chooser)
-        return w.frame(self.table.component, top=w.column(bar, self._source, gap=4, padding=8))
+        return w.frame(
+            self.table.component, top=w.column(bar, self._source, gap=4, padding=8), bottom=preview.component
+        )
+
+    def _open(self, row: Record) -> None:
+        self.window.go_to(row["address"])
 
     def succeed(self, old: View) -> None:
         if isinstance(old, IndexesView):
@@ -128,7 +133,7 @@ class IndexesView(View):
         if not rows:
             return []
         return [
-            ("Go To", lambda: self.window.go_to(rows[0]["address"])),
+            ("Go To", lambda: self._open(rows[0])),
             ("Set a Column…", lambda: self._ask_for_column(rows)),
             (f"Remove {counted(len(rows), 'Row')}", lambda: self._remove(rows)),
         ]

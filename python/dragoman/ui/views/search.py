@@ -13,6 +13,7 @@ from dragoman.tools.render import columns_of
 from dragoman.ui import theme
 from dragoman.ui import widgets as w
 from dragoman.ui.completer import Completer, Completion
+from dragoman.ui.preview import RowPreview
 from dragoman.ui.swing import COMMAND, copy
 from dragoman.ui.table import Cells, Record, Table
 from dragoman.ui.view import View
@@ -72,7 +73,13 @@ def _find(call: Call, wanted: _Search) -> _Found:
 def _columns(rows: list[Record]) -> list[str]:
     """Without those that would only repeat themselves, since the pane is narrow."""
     types = {row["type"] for row in rows}
-    needless = {"score", *(["type"] if len(types) == 1 else []), *(["name"] if types == {"string"} else [])}
+    has_reasons = bool(rows) and "why" in rows[0]
+    needless = {
+        "score",
+        "line",
+        *(["type"] if len(types) == 1 or has_reasons else []),
+    }
+    needless |= {"name"} if types == {"string"} and not has_reasons else set()
     return [
         name for name in columns_of(rows) if name not in needless and any(row.get(name) is not None for row in rows)
     ]
@@ -82,9 +89,9 @@ class SearchView(View):
     def build(self) -> Any:
         self._shown: _Search | None = None
         self._history: list[_Search] = []  # the newest first
-        self._recalled = -1
         self._typing = True
-        self.field = w.named(w.text_field("Search", self.search, self._edited), "Search text")
+        self._settled = ""  # text that was put there or searched for, which needs no completions
+        self.field = w.named(w.text_field("Type, then press Return", self.search), "Search text")
         self.field.setFont(theme.font("code"))
         self._completer = Completer(self.field, self._complete, eager=False)
         w.on_key(self.field, "UP", lambda: self._recall(1))
@@ -95,12 +102,13 @@ class SearchView(View):
         self._mode = w.named(w.choice([mode.label for mode in _MODES.values()], self._mode_changed), "Search mode")
         self._summary = w.named(w.label("", "small", "muted"), "Search summary")
         self._add = w.button("Add to Index…", lambda: self._add_to_index([]), "quiet")
-        self.table = Table("Results", self._open, menu=self._menu, empty="Nothing matches.")
+        preview = RowPreview()
+        self.table = Table("Results", self._open, preview.show, self._menu, "Nothing matches.")
+        self._results = w.frame(self.table.component, bottom=preview.component)
         self._body = w.frame()
         history = w.menu_button("History", self._history_menu, "quiet")
         second = w.row(self._mode, self._summary, history, self._add, stretch=self._summary, gap=4)
-        first = w.row(self.field, w.button("Search", self.search, "primary"), stretch=self.field)
-        root = w.frame(self._body, top=w.column(first, second, gap=4, padding=8))
+        root = w.frame(self._body, top=w.column(self.field, second, gap=4, padding=8))
         w.on_key(root, f"{COMMAND} L", self.field.requestFocusInWindow, inside=True)
         self._show_help()
         return root
@@ -126,7 +134,7 @@ class SearchView(View):
             self._shown = None
             self._show_help()
             return
-        self._shown, self._recalled = wanted, 0
+        self._shown, self._settled = wanted, wanted.text
         self._history = [wanted, *(earlier for earlier in self._history if earlier != wanted)][:_LONGEST_HISTORY]
         self._store_history()
         self._summary.setText("Searching…")
@@ -136,7 +144,7 @@ class SearchView(View):
         return _Search(list(_MODES)[self._mode.getSelectedIndex()], self.field.getText())
 
     def _put(self, search: _Search) -> None:
-        self._typing = False
+        self._typing, self._settled = False, search.text
         self._mode.setSelectedIndex(list(_MODES).index(search.mode))
         self.field.setText(search.text)
         self._typing = True
@@ -146,9 +154,6 @@ class SearchView(View):
     def _start(self, search: _Search) -> None:
         self._put(search)
         self.search()
-
-    def _edited(self) -> None:
-        self._recalled = -1 if self._typing else self._recalled
 
     def _mode_changed(self) -> None:
         if self._typing:
@@ -172,7 +177,7 @@ class SearchView(View):
         if self._shown:
             self.table.show(found.cells)
             cut = f"{len(found.cells.rows):,} of " * (found.total > len(found.cells.rows))
-            self._set_body(self.table.component, cut + counted(found.total, "row"))
+            self._set_body(self._results, cut + counted(found.total, "row"))
             self.status.show(" ".join(found.notes))
 
     def _show_help(self) -> None:
@@ -236,10 +241,9 @@ class SearchView(View):
             return [Completion(start, word) for word in completions(call.workspace.facts, text, len(text), indexes)]
 
         def offer(found: list[Completion]) -> None:
-            self._completer.offer(text, found if self._recalled < 0 else [])  # not over a search that has started
+            self._completer.offer(text, found if self.field.getText() != self._settled else [])
 
-        if self._typing and self._typed().mode == _BNQL:
-            self._recalled = -1
+        if self._typed().mode == _BNQL:
             self.run(find, offer, key="complete", refresh=False)
 
     @staticmethod
@@ -254,9 +258,10 @@ class SearchView(View):
         self.run(lambda call: call.workspace.store.set_preference("searches", history), refresh=False)
 
     def _recall(self, steps: int) -> None:
-        if 0 <= self._recalled + steps < len(self._history):
-            self._recalled += steps
-            self._put(self._history[self._recalled])
+        typed = self._typed()
+        wanted = (self._history.index(typed) if typed in self._history else -1) + steps
+        if 0 <= wanted < len(self._history):
+            self._put(self._history[wanted])
 
     def _history_menu(self) -> list[w.MenuItem]:
         def item(search: _Search) -> w.MenuItem:
