@@ -64,6 +64,7 @@ class Weights:
 
 
 _NEIGHBOURS = 6
+_LEAST_COVERED = 0.03  # the gist alone, with no word that matches, is no reason to list a function
 
 
 class Groups:
@@ -156,13 +157,13 @@ class Ranker:
         unexplained = 1 - np.tanh(own)
         for source in (*borrowed, weights.from_neighbours * _surroundings(own)):
             unexplained *= 1 - np.tanh(source) * 0.8
-        scores = importance @ (1 - unexplained)
-        scores += weights.repeated * (importance @ np.tanh(self.links.reduce(np.add, links**2) / 3))
+        covered = importance @ (1 - unexplained)
+        scores = covered + weights.repeated * (importance @ np.tanh(self.links.reduce(np.add, links**2) / 3))
         scores += weights.one_clue * self.links.reduce(np.maximum, importance @ links)
         word_gist = (importance @ cosines).take(clues.clue_words)
         gist = np.add.reduceat(word_gist, clues.word_starts) / np.sqrt(clues.word_counts)
         scores += weights.gist * self.links.reduce(np.maximum, gist.take(clues.link_clues) * self.strengths)
-        scores *= self.graph.sizes.clip(1, 4000) ** weights.size
+        scores *= (covered > _LEAST_COVERED) * self.graph.sizes.clip(1, 4000) ** weights.size
         return Match(scores, importance, links, own, borrowed)
 
     def _word_matches(self, terms: list[Term], cosines: Array) -> Array:

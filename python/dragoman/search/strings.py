@@ -14,6 +14,7 @@ from dragoman.search.memory import windows
 _IDENTIFIER = re.compile(r"(?=.*(?:[a-z][A-Z]|[a-zA-Z\d]_+[a-z]|::))([A-Za-z_][\w:]{4,})(?:\(\))?(?::.*)?", re.S)
 _WIDEST_RECORD = 16  # in pointers
 _MOST_REACHED = 200
+_MOST_USERS = 60  # the strings behind a more popular global say nothing about any one user
 _REGISTRATION_BYTES = 64
 _LOOK_UP_BYTES = 80  # a function this small does nothing with a table but index it
 
@@ -34,18 +35,18 @@ class _Data:
         self._functions = set(facts.column("SELECT address FROM functions"))
         self._uses = facts.rows("SELECT function, target, site FROM uses ORDER BY function, site")
         self._used = sorted({use[:2] for use in self._uses})
+        self._users = Counter(target for _, target in self._used)
         self._pointers = dict(facts.rows("SELECT address, target FROM pointers ORDER BY address"))
         self._slots = list(self._pointers)
         self._reach = _WIDEST_RECORD * facts.about["pointer_size"]
         self._starts = sorted({target for _, target in self._used} | set(self._pointers.values()))
 
     def used_strings(self) -> Iterator[Link]:
-        users = Counter(target for _, target in self._used)
         for function, target in self._used:
             if text := self._texts.get(target):
                 why = f"uses {quoted(text)}"
                 yield from ((function, clue, 1) for clue in _clues(Kind.STRING, text, why))
-                if users[target] <= 2 and (identifier := _IDENTIFIER.fullmatch(text)):
+                if self._users[target] <= 2 and (identifier := _IDENTIFIER.fullmatch(text)):
                     yield function, Clue(Kind.OWN_NAME, identifier[1], why), 1
 
     def reached_strings(self) -> Iterator[Link]:
@@ -55,7 +56,7 @@ class _Data:
         # The image base is a round number that code has other uses for, and the file's headers lie there.
         passed_over = self._texts.keys() | self._functions | {self._facts.addresses.image_base}
         for function, target in self._used:
-            if target in passed_over:
+            if target in passed_over or self._users[target] > _MOST_USERS:
                 continue
             if target not in behind:
                 behind[target] = []
