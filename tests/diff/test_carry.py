@@ -2,6 +2,8 @@ import re
 
 from dragoman.evidence.notebook import Notebook
 
+SESSION = "struct session { int id; int requests; char name[32]; struct peer *peer; };"
+
 
 def site(program, text, callee):
     return program.query(f"/function[@address == {program.using(text)}]/call[@name == '{callee}']")[0]["address"]
@@ -71,7 +73,7 @@ def test_types_arrive_with_what_uses_them(builds, cli):
     old.apply(
         {
             "op": "declare",
-            "value": "struct peer { struct session *owner; }; struct session { int id; int requests; char name[32]; struct peer *peer; };",
+            "value": "struct peer { struct session *owner; };" + SESSION,
         },
         {
             "op": "signature",

@@ -56,7 +56,7 @@ def test_the_pseudo_c_diff_has_no_noise(builds, cli):
     assert changes("totals") == []
     assert [line[0] for line in changes("load %d")] == ["-", "+"]
     assert any("name too long" in line and line[0] == "+" for line in changes("name set to"))
-    assert not any("totals" in line or "Starts" in line or "done" in line for line in changes("done %d"))
+    assert [line for line in changes("done %d") if re.search("totals|Starts|done", line)] == []
     assert cli("diff", old.binary, new.binary, "--function", new.using("audit")).status == 2
 
 

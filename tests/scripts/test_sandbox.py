@@ -83,6 +83,8 @@ def test_a_script_has_no_files_processes_network_or_java(vault, tmp_path):
 def test_limits_of_time_memory_and_size(vault, monkeypatch):
     assert "512 MB" in failure_of(vault, "'a' * 10**10")
     assert "Return less" in failure_of(vault, "x = []\nfor _ in range(80):\n    x = [x]\nx")
+    monkeypatch.setattr("dragoman.scripts.values._MOST_VALUES", 10_000)
+    assert "Return less" in failure_of(vault, "x = []\nfor _ in range(40):\n    x = [x, x]\nx")
     monkeypatch.setenv("DRAGOMAN_SCRIPT_TIMEOUT", "0.2")
     stubborn = "while True:\n    try:\n        query('/import')\n    except BaseException:\n        pass"
     for code in ("while True: pass", stubborn):

@@ -1,12 +1,13 @@
 """The Diff view, on two builds in one project."""
 
 from dragoman.edits import log
-from dragoman.engine.java.application import transaction
-from ghidra.program.model.symbol import SourceType
-from ghidra.util.task import TaskMonitor
 
 
 def test_compare_read_and_carry(empty_desk):
+    from dragoman.engine.java.application import transaction
+    from ghidra.program.model.symbol import SourceType
+    from ghidra.util.task import TaskMonitor
+
     desk = empty_desk
     old = desk.open("server.c")
     function = old.getFunctionManager().getFunctionAt(old.parseAddress(desk.using("name set to"))[0])
@@ -27,7 +28,7 @@ def test_compare_read_and_carry(empty_desk):
     desk.screenshots("diff", "diff")
 
     desk.click("Carry…")
-    desk.see("2 items can come", "has changed in this build")
+    desk.see("2 of 2 items can come", "has changed in this build")
     desk.screenshot("carry")
     desk.click("Carry All")
     desk.see("Proposed 1 edit", "1 finding")

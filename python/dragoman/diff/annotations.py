@@ -20,8 +20,10 @@ def names(comparison: Comparison) -> Iterator[Item]:
     known = {name for name, _ in present.values()}
     for address, name, source, kind in old.facts.rows(sql):
         is_peoples = source in _BY_PEOPLE
-        if address in old.imports or not (
-            is_peoples or (name not in known and (kind, source) != ("label", "analysis"))
+        if (
+            address in old.imports
+            or (address in old.thunks and not is_peoples)
+            or not (is_peoples or (name not in known and (kind, source) != ("label", "analysis")))
         ):
             continue
         item = edit_item(comparison, "name", address, name, op="rename", value=name)

@@ -1,19 +1,14 @@
 """One build's functions, read from its facts in a form that does not depend on where anything lies."""
 
-import re
-from collections import defaultdict
+import sys
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from itertools import groupby
 
+from dragoman.diff import shapes
 from dragoman.facts.file import Facts
 
-_NUMBER = re.compile(r"-?\b0x[0-9a-f]+\b")
-_DISPLACEMENT = re.compile(r"-?0x[0-9a-f]+(?=\(\w+\)|\])")
-# Processors with short instructions build an address in two steps, and only the second has the reference.
-_PAGE = re.compile(r"_?(adrp|auipc|pcalau12i|addis)\b")
-_HALF = re.compile(r"_?(lui|lis|movt|movw|sethi)\b")
-_PADDING = re.compile(r"_?(nop|endbr\d+|bti)\b", re.I)
 _MOST_DATA_BYTES = 16
 
 
@@ -24,7 +19,7 @@ class Profile:
     name: str
     named: bool
     size: int
-    sites: list[int] = field(default_factory=list)
+    sites: Sequence[int] = ()
     shapes: list[str] = field(default_factory=list)  # each instruction, without the addresses in it
     texts: list[str] = field(default_factory=list)  # the strings that it uses, in order
     labels: list[str] = field(default_factory=list)  # the strings beside the pointers to it
@@ -42,7 +37,7 @@ class Profile:
 
 
 class Build:
-    """The facts must hold every function's instructions. The stubs that lead to imports count as the imports."""
+    """The facts must hold every function's instructions. A linker's stubs count as what they lead to."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
@@ -51,17 +46,20 @@ class Build:
                 facts.rows("""SELECT f.address, i.name FROM functions AS f JOIN functions AS i
                               ON i.address = coalesce(f.thunk, f.address) WHERE i.library IS NOT NULL""")
             )
+            self.thunks: dict[int, int] = dict(
+                facts.rows("SELECT address, thunk FROM functions WHERE thunk IS NOT NULL")
+            )
             self.strings: dict[int, str] = dict(facts.rows("SELECT address, text FROM globals WHERE text IS NOT NULL"))
             self.names: dict[int, str] = dict(
                 facts.rows(
                     "SELECT address, name FROM symbols WHERE is_primary UNION SELECT address, name FROM functions"
                 )
             )
-            self.targets: dict[int, list[int]] = defaultdict(list)  # what each instruction refers to
+            self.targets: dict[int, tuple[int, ...]] = {}  # what each instruction refers to
             self._branches: set[int] = set()
             for source, target, kind in facts.execute("SELECT * FROM refs WHERE kind != 'flow'"):
-                if target not in self.targets[source][-1:]:
-                    self.targets[source].append(target)
+                if target not in (known := self.targets.get(source, ()))[-1:]:
+                    self.targets[source] = (*known, target)
                 if kind in ("call", "computed-call", "jump"):
                     self._branches.add(source)
             self.functions = self._functions()
@@ -73,27 +71,22 @@ class Build:
 
     def _functions(self) -> dict[int, Profile]:
         sql = """SELECT address, iif(namespace = '', name, namespace || '::' || name),
-                 source != 'default' AND thunk IS NULL, size FROM functions ORDER BY address"""
+                 source != 'default' AND thunk IS NULL, size FROM functions WHERE thunk IS NULL OR NOT EXISTS (SELECT 1 FROM sections AS s
+                 WHERE functions.address BETWEEN s.address AND s.end AND (s.name GLOB '*plt*' OR s.name GLOB '*stub*'))
+                 ORDER BY address"""
         own = (row for row in self.facts.rows(sql) if row[0] not in self.imports)
         return {row[0]: Profile(row[0], position, row[1], bool(row[2]), row[3]) for position, row in enumerate(own)}
 
     def _read_code(self) -> None:
         offset = self.facts.addresses.offset
-        code: dict[int, list[Any]] = defaultdict(list)
-        for function, site, text in self.facts.execute("SELECT function, address, text FROM instructions"):
-            if not _PADDING.match(text):
-                code[function].append((site, text))
-        for function, instructions in code.items():
-            profile = self.functions[function]
-            reached = {offset(target) for site, _ in instructions for target in self.targets.get(site, ())}
-            for site, text in instructions:
-                if "0x" in text and site in self.targets:
-                    text = _without_targets(text, [offset(target) for target in self.targets[site]])
-                elif _PAGE.match(text) or (_HALF.match(text) and _is_half_of(text, reached)):
-                    text = _NUMBER.sub("@", text)
-                profile.sites.append(site)
-                profile.shapes.append(text)
-                profile.numbers.update(_numbers(text))
+        sections = set(map(offset, self.facts.column("SELECT address FROM sections")))
+        rows = self.facts.execute("SELECT function, address, text FROM instructions ORDER BY function, address")
+        for function, group in groupby(rows, key=lambda row: row[0]):
+            profile, code = self.functions[function], [row for row in group if not shapes.is_padding(row[2])]
+            profile.sites = array("q", (site for _, site, _ in code))
+            placed = [(offset(site), text, [*map(offset, self.targets.get(site, ()))]) for _, site, text in code]
+            profile.shapes = list(map(sys.intern, shapes.without_addresses(placed, sections)))
+            profile.numbers = {number for shape in set(profile.shapes) for number in shapes.numbers(shape)}
 
     def _read_links(self) -> None:
         sql = """SELECT caller, callee, site FROM calls UNION ALL SELECT function, target, site FROM uses
@@ -143,26 +136,6 @@ class Build:
                  AND (type LIKE 'undefined_' OR type IN ('float', 'double', 'float10', 'undefined1[16]'))
                  AND g.address NOT IN (SELECT address FROM pointers)"""
         for function, start, end, permissions in self.facts.execute(sql):
-            if profile := self.functions.get(function):
-                value = self.facts.read(start, min(end - start + 1, _MOST_DATA_BYTES))
+            value = self.facts.read(start, min(end - start + 1, _MOST_DATA_BYTES)).strip(b"\0")
+            if value and (profile := self.functions.get(function)):
                 (profile.pool if "x" in permissions else profile.literals).add(value)
-
-
-@lru_cache(maxsize=1 << 16)
-def _numbers(shape: str) -> tuple[int, ...]:
-    return tuple(int(number, 16) for number in _NUMBER.findall(_DISPLACEMENT.sub("", shape)))
-
-
-def _without_targets(text: str, targets: list[int]) -> str:
-    """Masks the number that gives the address: the whole of it, else its low bits, else a displacement."""
-    for bits in ((1 << 64) - 1, 0xFFF):
-        low = {target & bits for target in targets}
-        masked = _NUMBER.sub(lambda found: "@" if int(found[0], 16) & bits in low else found[0], text)  # noqa: B023
-        if masked != text:
-            return masked
-    return _DISPLACEMENT.sub("@", text)
-
-
-def _is_half_of(text: str, addresses: set[int]) -> bool:
-    numbers = {number & 0xFFFF for number in _numbers(text)}
-    return any(numbers & {at & 0xFFFF, at >> 16 & 0xFFFF, (at + 0x8000) >> 16 & 0xFFFF} for at in addresses)

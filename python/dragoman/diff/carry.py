@@ -92,7 +92,7 @@ def carry(comparison: Comparison, items: list[Item], task: Task) -> Row:
     arrived = findings.carry(old, new, comparison.counterpart, [it.payload for it in coming if it.kind == "finding"])
     refused = [edits[position]._replace(remark=reason) for position, reason in proposed.refused.items()]
     kinds = Counter(item.kind for position, item in enumerate(edits) if position not in proposed.refused)
-    waiting = f"{counted(len(proposed.rows), 'edit')} for the new build to review: `dragoman edits list NEW`."
+    waiting = "The edits wait for review: `dragoman edits list NEW`, then `dragoman edits apply NEW --all`."
     return {
         "proposed": ", ".join(counted(count, kind) for kind, count in kinds.items()),
         "proposals": [row["id"] for row in proposed.rows],

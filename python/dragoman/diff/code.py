@@ -14,6 +14,7 @@ _LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'"""
 _COMMENT = re.compile(rf"({_LITERAL})|/\*.*?\*/|//[^\n]*", re.S)
 _TOKEN = re.compile(rf"{_LITERAL}|\w+(?:::~?\w+)*|\S")
 _DECLARATION = re.compile(r" +(?!return|goto|break|continue)\w[\w:<>, ]*[ *]+\w+( \[\d+\])*;")
+_TEMPORARY = re.compile(r"Var\d+\b")
 CONTEXT_LINES = 3
 
 # What a token stands for, the same in both builds; or None for a name that only has to be used consistently.
@@ -42,20 +43,34 @@ def lines_of(code: str, meaning: Meaning) -> list[Line]:
     lines = []
     for text in [*statements, *filter(None, [rest])]:
         tokens = _TOKEN.findall(text)
-        key = tuple(map(meaning, tokens))
+        key = ("the end",) if text == "}" else tuple(map(meaning, tokens))
         lines.append(Line(text, key, tuple(token for token, meant in zip(tokens, key, strict=True) if meant is None)))
     end = next((at for at in range(1, len(lines)) if not _DECLARATION.fullmatch(lines[at].text)), len(lines))
     lines[1:end] = sorted((line._replace(names=()) for line in lines[1:end]), key=lambda line: repr(line.key))
     return lines
 
 
-def paired(old: list[Line], new: list[Line]) -> tuple[list[tuple[int, int]], dict[str, str]]:
+def paired(old: list[Line], new: list[Line], *, reuse: bool = False) -> tuple[list[tuple[int, int]], dict[str, str]]:
     """The lines that are the same in both, and the name that each open name has in the new code."""
     matcher = SequenceMatcher(None, [line.key for line in old], [line.key for line in new], autojunk=len(new) > 2000)
     alike = [(one + step, other + step) for one, other, size in matcher.get_matching_blocks() for step in range(size)]
     votes = Counter(pair for one, other in alike for pair in zip(old[one].names, new[other].names, strict=True))
     names = one_to_one(votes)
-    return [(one, other) for one, other in alike if tuple(map(names.get, old[one].names)) == new[other].names], names
+    # The decompiler reuses a temporary as it likes: two that are assigned together and then used together correspond.
+    agreed, same = set(names.items()), []
+    for one, other in alike:
+        pairs = list(zip(old[one].names, new[other].names, strict=True))
+        if (
+            reuse
+            and old[one].key[:2] == (None, "=")
+            and pairs
+            and votes[pairs[0]] > 1
+            and _TEMPORARY.search(" ".join(pairs[0]))
+        ):
+            agreed.add(pairs[0])
+        if agreed.issuperset(pairs):
+            same.append((one, other))
+    return same, names
 
 
 def one_to_one(votes: Counter[tuple[T, T]]) -> dict[T, T]:
@@ -77,8 +92,11 @@ def are_same(old: list[Line], new: list[Line]) -> bool:
 
 def difference(old: list[Line], new: list[Line]) -> list[DiffLine]:
     """Every line. One that has not changed is shown as the new build has it."""
+    same = paired(old, new, reuse=True)[0]
+    if len(same) == len(old) == len(new):
+        same = paired(old, new)[0]  # then the variables are all that differs
     lines, old_at, new_at = [], 0, 0
-    for one, other in [*paired(old, new)[0], (len(old), len(new))]:
+    for one, other in [*same, (len(old), len(new))]:
         lines += [DiffLine("-", line.text) for line in old[old_at:one]]
         lines += [DiffLine("+", line.text) for line in new[new_at:other]]
         lines += [DiffLine(" ", line.text) for line in new[other : other + 1]]

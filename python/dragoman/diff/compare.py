@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from dragoman.diff import code
 from dragoman.diff.build import Build, Profile
-from dragoman.diff.likeness import without_registers
 from dragoman.diff.match import Matcher
+from dragoman.diff.shapes import without_registers
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
@@ -107,6 +107,7 @@ class Comparison:
         build = (self.old, self.new)[side]
         if text := build.strings.get(address) or build.imports.get(address):
             return text
+        address = build.thunks.get(address, address)
         if side == 0:
             return self.pairs.get(address, self._sure_data.get(address))
         return address if address in self._taken or address in self._sure_data_taken else None
@@ -148,7 +149,8 @@ class Comparison:
         old, new = self.profiles(function)
         if old.shapes == new.shapes:
             return dict(zip(old.sites, new.sites, strict=True))
-        matcher = SequenceMatcher(None, *(list(map(without_registers, profile.shapes)) for profile in (old, new)))
+        before, after = (list(map(without_registers, profile.shapes)) for profile in (old, new))
+        matcher = SequenceMatcher(None, before, after)
         runs = [run for run in matcher.get_matching_blocks() if run.size >= _SHORTEST_RUN]
         return {old.sites[run.a + step]: new.sites[run.b + step] for run in runs for step in range(run.size)}
 

@@ -21,7 +21,7 @@ NO_COUNTERPART = "It has no sure counterpart in the new build."
 HAS_ITS_OWN = "The new build has its own."
 
 
-def edit_item(comparison: Comparison, kind: str, old: int, text: str, **edit: Any) -> Item:
+def edit_item(comparison: Comparison, kind: str, old: int, text: str, /, **edit: Any) -> Item:
     """An edit at the counterpart of an old address."""
     found = comparison.counterpart(old)
     if found is None:

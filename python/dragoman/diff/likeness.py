@@ -4,10 +4,10 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
 from itertools import chain
 
 from dragoman.diff.build import Build, Profile
+from dragoman.diff.shapes import without_registers
 
 KINDS = ("texts", "words", "labels", "imports", "numbers", "instructions", "operations", "pseudo_c")
 _TELLING = ("texts", "labels", "imports", "numbers")
@@ -18,7 +18,6 @@ SIGNS = (
     "identical", "identical_length", "length", "size_gap", "parameters_differ", "callees_gap", "callers_gap", "bias",
 )  # fmt: skip
 
-_REGISTER = re.compile(r"(?<=[ ,\[(+{-])[A-Za-z]\w*")
 _NOT_CODE = re.compile(
     r'/\*.*?\*/|"(?:\\.|[^"\\])*"|\((?:\w+ )?\w+ ?\**\)(?=[\w(*&])|^  \w[\w *]* \**\w+;$', re.S | re.M
 )
@@ -30,11 +29,6 @@ _COMMONEST = 24  # a token in more functions than this suggests no candidates
 _CANDIDATES = 6
 
 Bags = list[frozenset[Hashable]]
-
-
-@lru_cache(maxsize=1 << 16)
-def without_registers(shape: str) -> str:
-    return _REGISTER.sub("r", shape)
 
 
 def _numbered(items: Iterable[Hashable]) -> frozenset[Hashable]:
@@ -102,9 +96,10 @@ class Likeness:
                 shared_weight.append(math.log1p(shared))
                 disjoint.append(0.0 if shared else math.log1p(one_total + other_total))
         identical, length = old.shapes == new.shapes, math.log1p(min(len(old.shapes), len(new.shapes)))
+        parameters_differ = self._parameters[0][old.address] != self._parameters[1][new.address]
         return [
             *overlaps, *shared_weight, *disjoint, identical, identical * length, length, _gap(old.size, new.size, 16),
-            self._parameters[0][old.address] != self._parameters[1][new.address], _gap(len(old.callees), len(new.callees), 1),
+            parameters_differ, _gap(len(old.callees), len(new.callees), 1),
             _gap(len(old.callers), len(new.callers), 1), 1,
         ]  # fmt: skip
 

@@ -12,6 +12,7 @@ from dragoman.facts.file import Facts
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
+_WORD = re.compile(r"[\w$]+(?:::[\w$]+)*")
 _NOTHING_GIVEN = GivenFunction("", "", [])
 _TYPED_GLOBALS = """SELECT address FROM globals WHERE text IS NULL AND type NOT GLOB 'undefined*' AND type != 'pointer'
                     AND (address IN (SELECT target FROM uses)
@@ -45,12 +46,26 @@ def _types(facts: Facts, old: Markup, new: Markup, uses: list[Item]) -> Iterator
     present = {*new.types, *facts.column("SELECT name FROM types")}
     filled = {name for name, text in old.types.items() if not re.fullmatch(r"(struct|union) [^{]*;", text)}
     texts = [*(old.types[name] for name in filled - present), *(item.text for item in uses if item.arrives)]
-    needed = set(re.findall(r"[\w$:]+", " ".join(texts)))
-    for name, text in sorted(old.types.items()):
-        if name not in present and (name in filled or name in needed):
-            yield Item("type", None, text, payload={"op": "declare", "value": text, "reason": "From the old build."})
-        elif name in filled and _layout(new.types.get(name, text)) != _layout(text):
-            yield Item("type", None, text, HAS_ITS_OWN)
+    needed = set(_WORD.findall(" ".join(texts)))
+    missing = {name: old.types[name] for name in sorted((filled | (needed & old.types.keys())) - present)}
+    for group in _connected(missing):
+        text = "\n".join(missing[name] for name in sorted(group))
+        yield Item("type", None, text, payload={"op": "declare", "value": text, "reason": "From the old build."})
+    for name in sorted(filled & new.types.keys()):
+        if _layout(new.types[name]) != _layout(old.types[name]):
+            yield Item("type", None, old.types[name], HAS_ITS_OWN)
+
+
+def _connected(definitions: dict[str, str]) -> list[set[str]]:
+    """Types that mention each other are declared together, as two that point to each other must be."""
+    groups = {name: {name} for name in definitions}
+    for name, text in definitions.items():
+        for other in groups.keys() & _WORD.findall(text):
+            smaller, larger = sorted((groups[name], groups[other]), key=len)
+            if smaller is not larger:
+                larger |= smaller
+                groups.update(dict.fromkeys(smaller, larger))
+    return list({id(group): group for group in groups.values()}.values())
 
 
 def _layout(definition: str) -> str:

@@ -77,7 +77,7 @@ class Matcher:
     def winners(self, task: Task) -> dict[int, Winner]:
         alike = likeness.Likeness((self.old, self.new), self._open())
         similar = alike.candidates()
-        own_signs: dict[Pair, list[float]] = {}
+        own_signs: dict[Pair, Numbers] = {}
         likely: dict[int, Winner] = {}
         informing: dict[int, int] | None = None
         for number, needed in enumerate(_ROUNDS):
@@ -92,8 +92,9 @@ class Matcher:
             profiles = [(self.old.functions[one], self.new.functions[other]) for one, other in pairs]
             for pair, both in zip(pairs, profiles, strict=True):
                 if pair not in own_signs:
-                    own_signs[pair] = alike.signs(*both)
-            signs = np.hstack([[own_signs[pair] for pair in pairs], [around.signs(*both) for both in profiles]])
+                    own_signs[pair] = np.array(alike.signs(*both))
+            in_context = np.fromiter((around.signs(*both) for both in profiles), (float, len(context.SIGNS)))
+            signs = np.hstack([np.array([own_signs[pair] for pair in pairs]), in_context])
             likely = self.judge(pairs, signs)
             for at, winner in likely.items():
                 if number and winner.share >= _SETTLING_SHARE:

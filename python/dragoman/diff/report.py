@@ -41,11 +41,11 @@ def function_rows(build: Build, functions: list[int]) -> list[Row]:
 
 def differences(comparison: Comparison) -> Row:
     """The imports and strings that only one build has."""
-    old, new, found = comparison.old, comparison.new, {}
-    for kind, before, after in (
-        ("imports", set(old.imports.values()), set(new.imports.values())),
-        ("strings", *({text for profile in build.ordered for text in profile.texts} for build in (old, new))),
-    ):
+    builds = comparison.old, comparison.new
+    imports = [set(build.imports.values()) for build in builds]
+    strings = [{text for profile in build.ordered for text in profile.texts} for build in builds]
+    found: Row = {}
+    for kind, (before, after) in (("imports", imports), ("strings", strings)):
         found |= {f"{kind}_added": sorted(after - before), f"{kind}_removed": sorted(before - after)}
     return found
 

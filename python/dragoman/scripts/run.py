@@ -35,8 +35,12 @@ def as_tool(script: Script) -> Tool:
     def function(call: Call, given: Input) -> Result:
         return run(call, script, given.model_dump(by_alias=True, exclude_unset=True))
 
+    try:
+        takes = outline(script.source).input
+    except InputError:  # an archive may bring any text; running it says what is wrong
+        takes = Input
     # It can do no more than propose, and which tools it reaches is known only once it runs.
-    return Tool(script.name, script.description, outline(script.source).input, Effect.PROPOSES, False, False, function)
+    return Tool(script.name, script.description, takes, Effect.PROPOSES, False, False, function)
 
 
 def checked_arguments(script: Script, arguments: Any) -> dict[str, Any]:

@@ -44,8 +44,12 @@ def edit(view: View, script: Script, on_saved: OnSaved) -> None:
                 raise InputError(f"There is already a script {usual_name(edited.name)}. Choose another name.")
             return library.save(edited)
 
-        view.run(store, lambda saved: (dialog.close(), on_saved(saved)), failed=refuse, refresh=False)
+        view.run(store, finish, failed=refuse, refresh=False)
         return False
+
+    def finish(saved: Script) -> None:
+        dialog.close()
+        on_saved(saved)
 
     def refuse(error: DragomanError) -> None:
         dialog.show_problem(" ".join(str(error).split()))
@@ -92,8 +96,8 @@ def revisions(view: View, found: list[Script], on_saved: OnSaved) -> None:
 
     def show() -> None:
         at = len(found) - 1 - picker.getSelectedIndex()
-        sides = (script.source.splitlines() for script in (found[max(at - 1, 0)], found[at]))
-        changes = list(difflib.unified_diff(*sides, lineterm="", n=10_000))[3:]
+        before, after = (script.source.splitlines() for script in (found[max(at - 1, 0)], found[at]))
+        changes = list(difflib.unified_diff(before, after, lineterm="", n=10_000))[3:]
         body.replaceFrom(
             0, code_block("\n".join(changes), "diff") if changes else code_block(found[at].source, "python")
         )
@@ -129,8 +133,13 @@ class ActiveTools:
             always = [tool.name for tool in active.active_tools(call.workspace, 0) if tool.always_active]
             return always, active.filled_slots(call.workspace), [tool.name for tool in library_tools(call.workspace)]
 
-        failed = self._dialog and (lambda error: self._dialog and self._dialog.show_problem(str(error)))
-        self._view.run(work, lambda found: self._show(*found), failed=failed, refresh=False)
+        self._view.run(work, lambda found: self._show(*found), failed=self._refuse, refresh=False)
+
+    def _refuse(self, error: DragomanError) -> None:
+        if self._dialog:
+            self._dialog.show_problem(str(error))
+        else:
+            self._view.window.show("scripts").show_error(error)
 
     def _show(self, always: list[str], slots: list[Any], library: list[str]) -> None:
         def adding(name: str) -> w.MenuItem:

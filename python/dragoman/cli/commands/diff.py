@@ -50,7 +50,9 @@ def command(
 
             items = carrying.plan(comparison, task)
             outcome = carrying.listed(comparison, items) if dry_run else carrying.carry(comparison, items, task)
-            result |= {"carry": outcome} if as_json else outcome
+            result |= (
+                {"carry": outcome} if as_json else {name: part for name, part in outcome.items() if name != "proposals"}
+            )
         notes = report.notes(comparison)
     for note in notes:
         tell(note)

@@ -11,7 +11,7 @@ def main():
             rows.append(
                 {
                     "address": string["address"],
-                    "file": re.sub(r"^(\.\.?[/\\])+", "", string["value"]),
+                    "file": re.sub(r"^.*\.\.[/\\]|^\.[/\\]", "", string["value"]),
                     "functions": len(functions),
                     "first": functions[0]["address"],
                     "last": functions[-1]["address"],

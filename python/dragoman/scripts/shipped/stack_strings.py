@@ -2,7 +2,9 @@
 
 import re
 
-STORE = re.compile(r"^\s*[A-Za-z]*(local|Stack)_([0-9a-f]+)(?:\[(\w+)\]|\._(\d+)_\d+_)? = (0x[0-9a-f]+|'[ -~]');$")
+STORE = re.compile(
+    r"^\s*[A-Za-z]*(local|Stack)_([0-9a-f]+)(?:\[(\d+|0x[0-9a-f]+)\]|\._(\d+)_\d+_)? = (0x[0-9a-f]+|'[ -~]');$"
+)
 COPY = re.compile(r'builtin_(?:strncpy|memcpy|wcsncpy)\([^,]+,L?"((?:[^"\\]|\\.)*)"')
 
 

@@ -2,8 +2,7 @@ from contextlib import closing
 
 from pydantic import Field
 
-from dragoman.diff import partner, report
-from dragoman.diff.compare import Comparison
+from dragoman.diff import partner
 from dragoman.engine.projects import locate
 from dragoman.errors import InputError
 from dragoman.inputs import Input, Number, Target
@@ -21,6 +20,9 @@ class DiffBuilds(Input):
 @tool(Effect.READS)
 def diff_builds(call: Call, given: DiffBuilds) -> Result:
     """Compare with another build or version, as for a patch: the changed, added and removed functions."""
+    from dragoman.diff import report
+    from dragoman.diff.compare import Comparison
+
     other = _other_build(call, given.old)
     with closing(HeadlessWorkspace(other.location, call.task)) as workspace:
         if workspace.local_only and not call.workspace.local_only and call.author != "analyst":

@@ -1,9 +1,9 @@
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from dragoman.errors import InputError
-from dragoman.inputs import Input
+from dragoman.inputs import Input, parse_json
 from dragoman.scripts import indexes
 from dragoman.scripts.library import Library
 from dragoman.scripts.run import run
@@ -12,11 +12,14 @@ from dragoman.store.scripts import Script
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
+# Small models send an object as JSON text.
+_FROM_TEXT = BeforeValidator(lambda value: parse_json(value) if isinstance(value, str) else value)
+
 
 class RunScript(Input):
     code: str = ""
     name: str = Field("", description="A saved script, instead of code")
-    arguments: dict[str, Any] = Field({}, description="For its main()")
+    arguments: Annotated[dict[str, Any], _FROM_TEXT] = Field({}, description="For its main()")
     index: str = Field("", description="Fill this index from the result: dicts with address")
 
 

@@ -9,6 +9,7 @@ from dragoman.diff import carry, partner, report
 from dragoman.diff.compare import Comparison
 from dragoman.diff.items import Item
 from dragoman.engine.projects import ProgramLocation, locate, saved_programs
+from dragoman.errors import InputError
 from dragoman.text import counted
 from dragoman.tools.call import Call
 from dragoman.ui import dialogs
@@ -20,13 +21,12 @@ from dragoman.workspace.headless import HeadlessWorkspace
 
 T = TypeVar("T")
 
-_PAIR_COLUMNS = ("address", "name", "old_name", "growth", "confidence")
 _KINDS = {
-    "changed": _PAIR_COLUMNS,
-    "added": ("address", "name", "size", "strings"),
-    "removed": ("old", "name", "size", "strings"),
-    "possibly matched": _PAIR_COLUMNS,
-    "unchanged": ("address", "name", "old_name", "confidence"),
+    "changed": ("name", "old_name", "growth"),
+    "added": ("name", "size", "strings"),
+    "removed": ("name", "size", "strings"),
+    "possibly matched": ("name", "old_name", "confidence"),
+    "unchanged": ("name", "old_name"),
 }
 _INTRODUCTION = "Compare this program with an older build, to see what has changed and to carry your work over."
 _MOST_LISTED = 30
@@ -37,6 +37,7 @@ class _Shown(NamedTuple):
     comparison: Comparison
     name: str
     tables: dict[str, Cells]
+    notes: list[str]
 
 
 def _compared(call: Call, location: ProgramLocation) -> _Shown:
@@ -60,13 +61,14 @@ def _compared(call: Call, location: ProgramLocation) -> _Shown:
             {"old": row.pop("address")} | row for row in report.function_rows(comparison.old, comparison.removed)
         ]
         cells = {kind: Cells(rows, _KINDS[kind]) for kind, rows in tables.items()}
-        return _Shown(location, comparison, old.facts.about["name"], cells)
+        return _Shown(location, comparison, old.facts.about["name"], cells, report.notes(comparison))
 
 
 class DiffView(View):
     def build(self) -> Any:
         self._shown: _Shown | None = None
         self.choices: dict[str, ProgramLocation] = {}
+        self._code = w.named(w.column(padding=10), "Difference")
         self.table = Table(
             "Functions", lambda row: self.window.go_to(row.get("address")), self._selected, empty=_INTRODUCTION
         )
@@ -75,7 +77,6 @@ class DiffView(View):
         self._carry = w.button("Carry…", self._plan, "primary", "Names, types, comments, indexes and findings")
         self._second_row = w.row(self._kind, self._carry, stretch=self._kind)
         self._second_row.setVisible(False)
-        self._code = w.named(w.column(padding=10), "Difference")
         first_row = w.row(self._title, w.menu_button("Compare With", self._menu), stretch=self._title)
         bar = w.column(first_row, self._second_row).padded(6, 10, 6, 6)
         return w.frame(w.split(self.table.component, w.scrolling(self._code), 0.45), top=bar)
@@ -83,6 +84,8 @@ class DiffView(View):
     def succeed(self, old: View) -> None:
         if isinstance(old, DiffView) and old._shown:
             self._show(old._shown)
+            self._kind.setSelectedIndex(old._kind.getSelectedIndex())
+            self.table.select(lambda row: row in old.table.selected())
 
     def reload(self) -> None:
         file = self.program.java.getDomainFile()
@@ -139,6 +142,7 @@ class DiffView(View):
             labels = [f"{len(cells.rows):,} {kind}" for kind, cells in shown.tables.items()]
             w.set_options(self._kind, labels, max(self._kind.getSelectedIndex(), 0))
             self._second_row.setVisible(True)
+            self.status.show(" ".join(shown.notes))
             self._show_table()
 
     def _show_table(self) -> None:
@@ -184,7 +188,9 @@ class DiffView(View):
             return "" if "address" in row else "As the older build has it.", code.code or code.error, "c"
 
         def show(found: tuple[str, str, str]) -> None:
-            note = [w.paragraph(found[0], "small", "muted")] if found[0] else []
+            pair = "id" in row and f"{row['old']} is now {row['new']}, with confidence {row['confidence']}."
+            said = f"{pair or ''} {found[0]}".strip()
+            note = [w.paragraph(said, "small", "muted")] if said else []
             self._code.replaceFrom(0, *note, code_block(*found[1:]))
 
         self._with_comparison(read, show, "code")
@@ -210,18 +216,17 @@ class DiffView(View):
         table.show(cells)
 
         def bring(chosen: list[Item]) -> None:
+            if not chosen:
+                raise InputError("Select the rows to carry first.")
             self._with_comparison(lambda call, shown: carry.carry(shown.comparison, chosen, call.task), self._carried)
 
         said = (
-            f"{counted(coming, 'item')} can come, and {len(items) - coming:,} cannot. Names, types and comments arrive as "
-            "one batch of proposals. Indexes and findings are added, and marked where their code has changed."
+            f"{coming:,} of {counted(len(items), 'item')} can come. Names, types and comments "
+            "arrive as one batch of proposals. Indexes and findings are added, and marked where code has changed."
         )
         buttons = [
             ("Carry All", lambda: bring(items)),
-            (
-                "Carry Selected",
-                lambda: bool(table.selected()) and bring([items[row["id"]] for row in table.selected()]),
-            ),
+            ("Carry Selected", lambda: bring([items[row["id"]] for row in table.selected()])),
         ]
         content = w.frame(table.component, top=w.column(w.paragraph(said, "small"), padding=12))
         dialogs.Dialog(self.component, "Carry Work to This Build", content, buttons, size=(780, 480))

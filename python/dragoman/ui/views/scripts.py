@@ -25,7 +25,7 @@ _LONGEST_OUTPUT = 100_000
 class ScriptsView(View):
     def build(self) -> Any:
         self._row: Record | None = None
-        self._wanted = ""
+        self._wanted, self._is_refilling = "", False
         self._fields: dict[str, Any] = {}
         self.table = Table("Scripts", lambda _: self._run(), self._selected, lambda _: self._menu())
         self.results = Table("Script result", lambda row: self.window.go_to(row.get("address")), empty="No rows.")
@@ -42,7 +42,7 @@ class ScriptsView(View):
             library = Library(call.workspace)
             scripts = sorted(library.all(), key=lambda script: list(_SCOPES).index(script.scope))
             return [
-                {"name": it.name, "where": _SCOPES[it.scope], "description": it.description, "script": it}
+                {"name": it.name, "where": _SCOPES[it.scope], "script": it}
                 | {"standing": library.standing(it), "parameters": as_tool(it).parameters}
                 for it in scripts
             ]
@@ -55,8 +55,10 @@ class ScriptsView(View):
 
     def _show(self, rows: list[Record]) -> None:
         wanted, self._wanted = self._wanted or (self._row or rows[0])["name"], ""
-        self.table.show(rows, ("name", "where", "description"))
+        self._is_refilling = True
+        self.table.show(rows, ("name", "where"))
         self.table.select(lambda row: row["name"] == wanted, scroll=False)
+        self._is_refilling = False
         self._selected(self.table.selected())
 
     def _saved(self, script: Script) -> None:
@@ -65,7 +67,7 @@ class ScriptsView(View):
 
     def _selected(self, rows: list[Record]) -> None:
         row = rows[0] if rows else None
-        if row == self._row:
+        if row == self._row or self._is_refilling:
             return
         typed = {name: field.getText() for name, field in self._fields.items()}
         is_same, self._row = bool(row and self._row and row["name"] == self._row["name"]), row
@@ -105,7 +107,8 @@ class ScriptsView(View):
     def _show_source(self) -> None:
         if self._row:
             script = self._row["script"]
-            said = None if script.description[:40] in script.source else w.paragraph(script.description, "small")
+            is_bare = script.description == script.name.replace("_", " ")
+            said = None if is_bare else w.paragraph(script.description, "small")
             content = w.column(said, w.card(code_block(script.source.rstrip(), "python"), fill="surface"))
             self._set_body(w.scrolling(content.padded(0, 10, 8, 10)))
 
