@@ -1,3 +1,4 @@
+import os
 import random
 import re
 
@@ -112,6 +113,19 @@ def test_a_structure_is_recovered_across_callees_as_one_proposal(depot):
     assert "param_1->shelf" in depot.code(depot.locate)
 
 
+def test_a_signature_never_costs_a_named_variable_its_storage(depot):
+    from ghidra.program.model.data import LongDataType
+    from ghidra.program.model.listing import LocalVariableImpl
+    from ghidra.program.model.symbol import SourceType
+
+    with depot.as_analyst() as program:
+        variable = LocalVariableImpl("mine", 0, LongDataType.dataType, program.getRegister("RCX"), program)
+        function = program.getFunctionManager().getFunctionAt(depot.at(depot.mix))
+        function.addLocalVariable(variable, SourceType.USER_DEFINED)
+    with pytest.raises(InputError, match="storage of the variable mine"):
+        depot.propose(edit("signature", depot.mix, "int mix(long a, long b, long c, long d)"))
+
+
 def test_what_cannot_be_done_is_refused_with_its_cause(depot):
     weigh, mix = depot.weigh, depot.mix
     causes = {
@@ -184,7 +198,7 @@ def _random_edit(depot, chance, op, number):
     return chance.choice(made[op])
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 1))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DRAGOMAN_TEST_SEEDS", 1))))
 def test_random_edits_reverted_in_random_order_leave_the_original(depot, seed):
     chance, original = random.Random(seed), dump(depot.java)
     for name in ("weigh", "mix", "stamp", "locate", "route", "level", "hidden", "check_stock", "do_ship", "do_store"):

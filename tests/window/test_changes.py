@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 
 
 def _rename(target, value, **more):
@@ -36,6 +37,11 @@ def test_review_from_the_keyboard(desk):
     desk.click_row("Changes", "checksum ←")
     desk.press("SPACE")
     desk.see("Apply 5 Ticked")
+    table = desk.find("Changes")
+    for count in (6, 5):
+        desk.click_at(table, lambda: table.getCellRect(1, 0, False))
+        desk.see(f"Apply {count} Ticked")
+        time.sleep(0.6)  # or the two clicks would be one double click
     desk.press("DOWN", "DELETE")
     desk.type("It only stores the text", into="Reject 1 Edit")
     desk.press("ENTER")

@@ -91,6 +91,8 @@ class ChangesView(View):
             place = -1 if old is None else old.getSelectedRow()
             if not self._group.isPopupVisible():
                 w.set_options(self._group, found[1], self._group.getSelectedIndex())
+            if ticks != self._ticks:
+                self.reload()
             self._table.show(found[0], empty=_NOTHING_PENDING if group == "To review" else "No such edits.")
             self._watch()
             wanted, self._to_select, table = set(self._to_select), [], self._table.table
@@ -162,7 +164,16 @@ class ChangesView(View):
         else:
             ids |= {other["id"] for other in self._table.cells.rows if ids.intersection(other["edit"].get("needs", ()))}
         self._ticks |= dict.fromkeys(ids, on)
-        self.reload()
+        self._count_ticked()
+        old, ticks = self._table.cells, dict(self._ticks)
+
+        def redraw(_: Call) -> Cells:
+            return Cells([_record(one["edit"], ticks.get(one["id"], one["ticked"])) for one in old.rows], old.columns)
+
+        def show(cells: Cells) -> None:
+            self._table.show(cells) if self._table.cells is old else self.reload()
+
+        self.run(redraw, show, key="ticks", refresh=False)
 
     def _open(self, record: Record) -> None:
         self.window.go_to(record["address"])
