@@ -59,7 +59,7 @@ def compare(name: str, files: list[Path], work: Path, scratch: Path, contenders:
     saved = work / f"{name}.json"
     figures = json.loads(saved.read_text()) if saved.exists() else {}
     for contender in contenders:
-        print(f"Measuring {contender} on {name}", file=sys.stderr)
+        print(f"Measuring {contender} on {name}; the load is {os.getloadavg()[0]:.1f}", file=sys.stderr)
         figures[contender] = measures[contender]()
         saved.write_text(json.dumps(figures, indent=1))
     report.comparison(figures, len(asked))

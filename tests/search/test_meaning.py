@@ -68,6 +68,11 @@ def test_a_verb_that_could_be_framing_is_kept():
     assert [term.word for term in question.terms("call a function")] == ["call", "function"]
 
 
+def test_a_phrase_is_not_its_first_word():
+    (log,), (log_in,) = question.terms("log"), question.terms("log in")
+    assert "auth" in log_in.others and "auth" not in log.others
+
+
 @pytest.mark.parametrize(("text", "cause"), [("  ", "nothing"), ("?!", "no words"), ("a " * 20_000, "limit")])
 def test_a_question_that_asks_nothing_is_refused(clues, text, cause):
     with pytest.raises(InputError, match=cause):
@@ -119,6 +124,8 @@ def test_names_and_comments_count_at_once_and_the_index_equals_a_rebuilt_one(vau
     assert vault.facts.pending()  # so the answer did not wait for the decompiler
     vault.apply({"op": "comment", "target": second, "value": "Tunes the harpsichord."})
     assert _best(vault, "harpsichord")[0]["address"] == second
+    vault.apply({"op": "rename", "target": second, "variable": "param_1", "value": "pelican_count"})
+    assert "variable pelican_count" in _best(vault, "pelicans")[0]["why"]
     vault.apply({"op": "rename", "target": first, "value": "plain"})
     assert "name" not in _best(vault, "walrus")[0].get("why", "")
 

@@ -31,7 +31,7 @@ class Term:
 
 
 def _key(phrase: str) -> tuple[str, ...]:
-    return tuple(map(words.stem, words.meaningful(words.tokens(phrase))))
+    return tuple(map(words.stem, words.tokens(phrase)))
 
 
 @cache
@@ -47,7 +47,7 @@ def _by_phrase() -> dict[tuple[str, ...], list[tuple[list[str], list[str]]]]:
 
 
 def terms(question: str) -> list[Term]:
-    asked = words.meaningful(words.tokens(_plain(question)))[: 4 * MOST_TERMS]
+    asked = words.tokens(_plain(question))[: 8 * MOST_TERMS]  # with stop words for now: "log in" is not "log"
     found = [Term(word, words.stem(word)) for word in asked]
     for start in range(len(found)):
         for end in range(start + 1, min(start + _LONGEST_PHRASE, len(found)) + 1):
@@ -57,7 +57,8 @@ def terms(question: str) -> list[Term]:
                 term.others |= {stem: max(how, term.others.get(stem, 0)) for stem, how in others.items()}
     merged: dict[str, Term] = {}
     for term in found:
-        merged.setdefault(term.stem, term).others.update(term.others)
+        if words.meaningful([term.word]):
+            merged.setdefault(term.stem, term).others.update(term.others)
     return list(merged.values())[:MOST_TERMS]
 
 
@@ -75,6 +76,6 @@ def _other_words(phrase: list[Term]) -> dict[str, int]:
         others |= {words.stem(part): RELATED for part in words.with_parts(phrase[0].word)[1:]}
     elif len(phrase) == 2:
         others[words.stem(phrase[0].word + phrase[1].word)] = SAME
-    else:
+    elif len(words.meaningful(term.word for term in phrase)) == len(phrase):
         others["".join(term.word[0] for term in phrase)] = RELATED
     return others | {stem: SAME for same, _ in entries for stem in same}
