@@ -9,6 +9,7 @@ from dragoman.evidence.export import export_build
 from dragoman.evidence.ingest import merge
 from dragoman.evidence.notebook import Notebook
 from dragoman.evidence.store import StoreFile
+from dragoman.tools import registry
 
 
 def names(rows):
@@ -20,6 +21,8 @@ def test_the_vocabulary_and_the_export_on_a_ghidra_program(vault, command, tmp_p
     assert "strcmp" in names(vault.tool("query_evidence", op="callees", target=check)["rows"])
     assert vault.tool("query_evidence", op="dataflow", target=check)["outgoing"][0]["kind"] == "global"
     assert vault.tool("query_evidence", op="search", target="open-sesame")["rows"][0]["kind"] == "string"
+    named = {name for row in vault.tool("query_evidence", op="help")["rows"] for name in row["arguments"]}
+    assert named <= set(registry.find("query_evidence").input.model_fields)
     notebook = Notebook(vault.workspace)
     for text in ("It checks the password with [import:strcmp].", "It counts failures."):
         notebook.judge(notebook.add(text=text, subject=check, opposing=[remember]).id, "verified")

@@ -1,3 +1,5 @@
+from pydantic.json_schema import SkipJsonSchema
+
 from dragoman.inputs import Input, Target
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
@@ -7,10 +9,14 @@ class QueryEvidence(Input):
     op: str
     target: Target = ""
     other: Target = ""
-    text: str = ""
-    direction: str = ""
-    depth: int = 0
-    offset: int = 0
+    # The op `help` names these, so the schema need not.
+    text: SkipJsonSchema[str] = ""
+    capture: SkipJsonSchema[str] = ""
+    kind: SkipJsonSchema[str] = ""
+    direction: SkipJsonSchema[str] = ""
+    depth: SkipJsonSchema[int] = 0
+    limit: SkipJsonSchema[int] = 0
+    offset: SkipJsonSchema[int] = 0
 
 
 @tool(Effect.READS)
