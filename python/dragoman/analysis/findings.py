@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.flow.paths import Finding, left_after
 from dragoman.analysis.flow.records import Check, Source
 from dragoman.analysis.flow.whole import Report
@@ -19,7 +20,7 @@ _SURE = ("unbounded", "exceeds", "negative", "wraps", "reaches", "freed", "fits"
 
 def source_text(facts: Facts, source: Source) -> str:
     if source.kind == "caller":
-        return f"a parameter of {facts.name_at(source.function)}, whose callers are not all known"
+        return f"a parameter of {name_of(facts, source.function)}, whose callers are not all known"
     return "argv" if source.kind == "arguments" else f"{source.api} at {facts.addresses.format(source.site)}"
 
 
@@ -59,7 +60,7 @@ def flow_signals(facts: Facts, report: Report, rules: Rules, about_credentials: 
         if route and is_input and signals[0].net >= rules["scoring"]["bands"]["high"]:
             for function in {hop.function for hop in route.hops} | {place[0] for place in finding.chain}:
                 if function not in finding.shares and function not in relays:
-                    more = f" in {facts.name_at(finding.function)}"
+                    more = f" in {name_of(facts, finding.function)}"
                     relays[function] = structural(rules, "on-path", function, function, more)._replace(finding=number)
     yield from relays.values()
     for gap in report.gaps:
@@ -80,7 +81,7 @@ def _signals(facts: Facts, report: Report, rules: Rules, number: int) -> Iterato
     detail = f"{sink_text(finding)}.{origin}"
     for function, (site, role) in finding.shares.items():
         weight = flaw["weight"] * trust * rules["scoring"].get(role, 1)
-        told = detail if function == finding.function else f"through {facts.name_at(finding.function)}, {detail}"
+        told = detail if function == finding.function else f"through {name_of(facts, finding.function)}, {detail}"
         if sink.verdict == "fits":
             # It is still a place where input meets memory, and the estimate of the room may be wrong.
             residue = weight * rules["verdicts"]["fits"]
@@ -108,7 +109,7 @@ def _mitigations(facts: Facts, report: Report, rules: Rules, finding: Finding) -
         yield (
             "checked-earlier",
             route.left,
-            f"in {facts.name_at(check.function)}, {check_text(facts, check)}",
+            f"in {name_of(facts, check.function)}, {check_text(facts, check)}",
             check.site,
         )
     for check in sink.checks:

@@ -1,12 +1,12 @@
 """What a program is and what it is made of, before anybody reads its code."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from dragoman.analysis import rules
+from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.indicators import indicators
 from dragoman.analysis.mitigations import CLR_HEADER, mitigations, pe_directory
 from dragoman.facts.file import Facts
@@ -19,7 +19,8 @@ Row = dict[str, Any]
 _OVERLAP = 256  # between chunks of memory, so that nothing is missed on a boundary
 _RANDOM_BITS = 7.2  # compressed or encrypted bytes have more entropy than this, and machine code has less
 _FEW_IMPORTS = 8
-_CRYPTOGRAPHIC = re.compile(r"cipher|hash|crypt|checksum|digest|elliptic|\b(aes|sha\d*|md\d|crc\d*)\b", re.I)
+_CRYPTOGRAPHIC = ("cipher", "hash", "checksum", "random")
+_COMMONPLACE = ("console", "error", "math", "memory", "signal", "string", "system", "thread", "time")
 
 
 def overview(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> Row:
@@ -97,19 +98,24 @@ def _packing(facts: Facts, sections: list[Row], kinds: list[Row]) -> Iterator[st
 
 
 def _crypto(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> list[Row]:
-    found: dict[tuple[str, int], int | None] = {}
+    found: dict[tuple[str, str, int], int | None] = {}
     for start, data in _chunks(facts):
         for offset, table in constants.find_tables(data):
             span = start + offset, start + offset + table.size - 1
             user = facts.value("SELECT min(function) FROM uses WHERE target BETWEEN ? AND ?", span)
-            found[table.description, span[0]] = user
+            found[table.group, table.description, span[0]] = user
     for function, values in constants_by_function.items():
-        found |= {(description, function): function for description, _ in constants.recognise(values)}
+        found |= {(known.group, known.description, function): function for known, _ in constants.recognise(values)}
     return [
-        {"algorithm": description, "address": facts.addresses.format(address),
-         "function": "" if function is None else facts.name_at(function)}
-        for (description, address), function in sorted(found.items()) if _CRYPTOGRAPHIC.search(description)
-    ]  # fmt: skip
+        {
+            "algorithm": description.partition(";")[0],
+            "kind": group,
+            "address": facts.addresses.format(address),
+            "function": "" if function is None else name_of(facts, function),
+        }
+        for (group, description, address), function in sorted(found.items())
+        if group in _CRYPTOGRAPHIC
+    ]
 
 
 def matching_names(pattern: str, names: list[str]) -> list[str]:
@@ -119,8 +125,8 @@ def matching_names(pattern: str, names: list[str]) -> list[str]:
 
 
 def _capabilities(facts: Facts) -> list[Row]:
-    names = facts.column("SELECT DISTINCT name FROM functions WHERE library IS NOT NULL ORDER BY 1")
     grouped = defaultdict(list)
-    for capability, rule in rules.load("overview")["capabilities"].items():
-        grouped[capability] += matching_names(rule["pattern"], names)
-    return [{"capability": capability, "imports": imports} for capability, imports in grouped.items() if imports]
+    for name in facts.column("SELECT DISTINCT name FROM functions WHERE library IS NOT NULL ORDER BY 1"):
+        grouped[apis.groups().get(apis.usual_name(name) or "", "other")].append(name)
+    order = sorted(grouped, key=lambda group: (group == "other", group in _COMMONPLACE, group))
+    return [{"capability": group, "imports": grouped[group]} for group in order]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.rules import Rules
 from dragoman.analysis.signals import MITIGATION, Signal
 from dragoman.facts.file import Facts
@@ -40,7 +41,7 @@ def _row(facts: Facts, function: int, signals: list[Signal], scoring: Rules) -> 
     score = round(100 * (1 - rest), 1)
     return {
         "address": facts.addresses.format(function),
-        "name": facts.name_at(function),
+        "name": name_of(facts, function),
         "score": score,
         "band": next((band for band in BANDS if score >= scoring["bands"][band]), BANDS[-1]),
         "confidence": round(signals[0].confidence, 2),

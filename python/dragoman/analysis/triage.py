@@ -7,6 +7,7 @@ from dragoman.analysis.findings import flow_signals
 from dragoman.analysis.flow.whole import Flow, Report
 from dragoman.analysis.overview import overview
 from dragoman.analysis.signals import plain_signals
+from dragoman.facts.derive import Intervals
 from dragoman.facts.file import HAS_CODE, Facts
 from dragoman.knowledge.apis import usual_name
 from dragoman.task import Task
@@ -21,7 +22,11 @@ def describe(workspace: Workspace, task: Task) -> dict[str, Any]:
 
 def attack_surface(workspace: Workspace, task: Task) -> dict[str, Any]:
     facts, weights, report = workspace.facts, rules.load("ranking"), Flow(workspace, task).report
-    signals = list(plain_signals(facts, weights))
+    absorbed = Intervals((start, end) for start, (end, _) in report.absorbed.items())
+    signals = [
+        signal._replace(function=part[0]) if (part := absorbed.find(signal.site)) else signal
+        for signal in plain_signals(facts, weights)
+    ]
     signals += flow_signals(
         facts, report, weights, {signal.function for signal in signals if signal.id == "credentials"}
     )

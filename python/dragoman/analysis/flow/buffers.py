@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.analysis.flow.checks import Checks, unknowns
 from dragoman.analysis.flow.linear import Atom, Linear, lower, upper
 from dragoman.analysis.flow.ranges import Ranges
@@ -21,7 +22,8 @@ class Buffer(NamedTuple):
     room: Room | None = None
     size: Linear | None = None  # where the room is not a constant
     location: int | None = None  # of the parameter that points to it
-    start: Value | None = None
+    base: Linear | None = None  # its start
+    field: int = 0  # how far that is from where the parameter points
 
 
 class Verdict(NamedTuple):
@@ -41,40 +43,49 @@ class Buffers:
         root = places[0].root if places else None
         if root in (FRAME, GLOBALS) and body.values.frame:
             rest = address - ranges.of(body.values.frame) if root == FRAME else address
-            variable = Linear(rest.terms)
-            if any(atom.kind == "choice" and len(places) > 1 for atom in variable.terms):
-                if len({place[:2] for place in places}) > 1:  # one of several buffers
-                    return Buffer(Linear())
-            # `table[c - 'a']` may be compiled with the subtraction folded into the table's address.
-            least = lower(variable, facts) if variable.terms else 0
-            skip = int(least) if _PADDING < least < UNBOUNDED and root == GLOBALS else 0
-            start = int(rest.constant) + skip
+            pointers = (atom for atom in rest.terms if atom.value and atom.kind in ("choice", "load", "value"))
+            if any(place.root != root for place in places) or any(
+                atom.value is body.values.frame or (atom.kind == "choice" and len({place[:2] for place in places}) > 1)
+                or (rest.terms[atom] == 1 and root in (place.root for place in self._memory.places(atom.value)))
+                for atom in pointers if atom.value
+            ):  # fmt: skip
+                return Buffer(Linear())  # one of several buffers
+            start = places[0].offset
+            offset = rest + -(start if root == FRAME else to_signed(start % 256**pointer.size, pointer.size))
             if root == FRAME:
-                return Buffer(variable, root, self._memory.frame.room(start, at, writing))
-            ends = self._program.global_ends(start % (1 << 8 * pointer.size))
-            room = ends and Room("global", *(end - start % (1 << 8 * pointer.size) for end in ends))
-            return Buffer(variable + -skip, root, room or None)
+                return Buffer(offset, root, self._memory.frame.room(start, at, writing), base=address - offset)
+            # `table[c - 'a']` may be compiled with the subtraction folded into the table's address.
+            least = lower(offset, facts) if offset.terms else 0
+            if 0 < least < UNBOUNDED:
+                start, offset = start + int(least), offset + -least
+            ends = self._program.global_ends(start)
+            room = Room("global", ends[0] - start, ends[1] - start) if ends else None
+            if room and self._program.is_fixed(start):  # every entry of a table of constants may have a label
+                room = room._replace(likely=room.most)
+            return Buffer(offset, root, room, base=address - offset)
         for atom, factor in address.terms.items():
             own = self._memory.places(atom.value) if atom.value and factor == 1 and atom.kind != "length" else ()
             if atom.value and own and own[0].root == root:
-                return self._based(atom.value, own[0].root, address.without(atom))
+                field = max(places[0].offset, 0) if atom.value.op == "INPUT" else 0
+                buffer = self._based(atom.value, own[0].root, address.without(atom) + -field)
+                return buffer._replace(base=Linear({atom: 1}, field), field=field)
         return Buffer(Linear())
 
     def _based(self, base: Value, root: Root, offset: Linear) -> Buffer:
         if base.op == "INPUT":
-            return Buffer(
-                offset, root, location=base.detail if self._program.may_pass(base.detail) else None, start=base
-            )
+            return Buffer(offset, root, location=base.detail if self._program.may_pass(base.detail) else None)
         if base.op == "RESULT" and (allocated := base.detail.summary.allocates):
             size = self._ranges.amount(base.detail, allocated)
             room = None if size.terms else Room("heap", size.constant, size.constant)
-            return Buffer(offset, root, room, size if size.terms else None, start=base)
-        return Buffer(offset, root, start=base)
+            return Buffer(offset, root, room, size if size.terms else None)
+        return Buffer(offset, root)
 
     def judge(self, duty: Duty, buffer: Buffer, ends: list[Linear], floors: list[Linear], at: Node, facts: list[Linear]) -> Verdict:  # fmt: skip
         """`ends` and `floors` count from the buffer's start."""
         room, atoms = buffer.room, unknowns(ends, facts)
         if buffer.root and buffer.root not in (FRAME, GLOBALS) and self.is_scan(buffer.offset, buffer.root):
+            return Verdict("")
+        if self._within_string(buffer, ends, atoms, facts):
             return Verdict("")
         if buffer.size:
             slack = min((upper(end - buffer.size, facts, 0) for end in ends), default=math.inf)
@@ -87,14 +98,21 @@ class Buffers:
         verdict = self._compare(duty, room, top, bool(negative), any(end.terms for end in ends) or duty.depth > 0)
         if verdict.name == "fits":
             return verdict._replace(checks=tuple(self._checks.on_size(atoms, at, constants_too=True)) if atoms else ())
-        is_free = any(end.terms or end.constant == math.inf for end in ends) and top >= min(end.highest for end in ends)
+        varies = any(end.terms or end.constant == math.inf for end in ends) or duty.is_free
+        is_free = (
+            varies
+            and top >= min(end.highest for end in ends)
+            and not any(a.kind == "length" for a in atoms if top < UNBOUNDED)
+        )
+        if is_free and verdict.name == "exceeds":
+            verdict = verdict._replace(name="unbounded")  # by anything but the width of its type
         if room is None and top >= 255 and (is_free or top >= UNBOUNDED):
             verdict = self._unsized(buffer, atoms)
         checks = (*duty.checks, *self._checks.on_size(atoms, at)) if verdict.name or buffer.location is not None else ()
         if room is None and buffer.location is None:
             return verdict._replace(checks=checks)
         bounds = [bound for end in ends for bound in self._for_callers(end, atoms, facts)]
-        kept = [as_amount(floor) or _BELOW for floor in negative]
+        kept = [amount for floor in negative if (amount := as_amount(floor) or (None if bounds else _BELOW))]
         if duty.rule in ("overflow", "over-read") and duty.api:  # a size that is only assumed not to be negative
             kept += [
                 Amount(bound.terms) for bound in bounds if len(bound.terms) == 1 and bound.terms[0].string_at is None
@@ -103,7 +121,7 @@ class Buffers:
             return verdict._replace(checks=checks)
         bounds = [*bounds[:3], Amount((), top)]
         passed = duty._replace(pointer=None if room else buffer.location, room=room, ends=tuple(bounds), checks=checks,
-                               floors=tuple(dict.fromkeys(kept))[:3], depth=duty.depth + 1)  # fmt: skip
+                               floors=tuple(dict.fromkeys(kept))[:3], depth=duty.depth + 1, field=buffer.field, is_free=is_free)  # fmt: skip
         return verdict._replace(checks=checks, duty=passed)
 
     def _compare(self, duty: Duty, room: Room | None, top: float, negative: bool, varies: bool) -> Verdict:
@@ -120,7 +138,7 @@ class Buffers:
         if varies and top > room.likely:
             return Verdict("may-exceed", f"it reaches up to {_bytes(top)} into what looks like {where}")
         count = top // duty.unit - 1
-        is_round = count >= 8 and (count % 8 == 0 or count % 10 == 0)
+        is_round = count >= 8 and (count % 8 == 0 or count % (10 if count <= 100 else 100) == 0)
         if varies and is_round and room.kind != "heap" and top < room.likely <= top + _PADDING:
             return Verdict("off-by-one", f"it reaches {_bytes(top)}, one item past a round size, in {where}")
         return Verdict("fits", f"it reaches at most {_bytes(max(top, 0))} into {where}")
@@ -139,6 +157,16 @@ class Buffers:
         ends = [a.nodes if a.kind == "turns" else self._memory.exit_conditions(a.nodes[0].block) for a in walks]
         return any(self._scans(condition, root, 0) for conditions in ends for condition in conditions)
 
+    def _within_string(self, buffer: Buffer, ends: list[Linear], atoms: set[Atom], facts: list[Linear]) -> bool:
+        """Whether the access ends by the terminator of a string that the buffer already holds."""
+        for length in _with_their_limits(atoms, facts):
+            if length.kind == "length" and length.value and buffer.base:
+                start = self._ranges.of(length.value) - buffer.base
+                if not start.terms and 0 <= start.constant < (buffer.room.likely if buffer.room else UNBOUNDED):
+                    if any(upper(end - start - Linear({length: 1}), facts, 1) <= 1 for end in ends):
+                        return True
+        return False
+
     def _scans(self, node: Node, root: Root, depth: int) -> bool:
         if not isinstance(node, Value) or depth > 5:
             return False
@@ -154,16 +182,25 @@ class Buffers:
             return [whole]
         known = Linear({atom: factor for atom, factor in end.terms.items() if atom.term and factor > 0})
         scale = max((factor for atom, factor in end.terms.items() if not atom.term), default=1)
-        limits = {other for fact in facts for other in fact.terms if other.term and fact.terms.keys() & atoms}
         found = []
         for atom in [
             None,
-            *sorted((atom for atom in atoms | limits if atom.term), key=lambda atom: repr(atom.term))[:3],
+            *sorted((atom for atom in _with_their_limits(atoms, facts) if atom.term), key=lambda atom: repr(atom.term))[
+                :3
+            ],
         ]:
             bound = known.plus(Linear({atom: max(scale, 1)})) if atom and atom not in known.terms else known
             if bound.terms and abs(rest := upper(end - bound, facts)) < 1 << 16:
                 found.append(as_amount(bound + rest))
         return [amount for amount in dict.fromkeys(found) if amount]
+
+
+def _with_their_limits(atoms: set[Atom], facts: list[Linear]) -> set[Atom]:
+    related = [
+        *(fact for fact in facts if not atoms.isdisjoint(fact.terms)),
+        *(f for atom in atoms for f in atom.facts),
+    ]
+    return atoms.union(*(fact.terms for fact in related))
 
 
 def as_amount(sum_: Linear) -> Amount | None:

@@ -26,7 +26,9 @@ def code_version() -> bytes:
     return digest(
         *(
             path.read_bytes()
-            for path in sorted([*package.glob("flow/*.py"), package / "formats.py", package / "libc.py"])
+            for path in sorted(
+                [*package.glob("flow/*.py"), package / "formats.py", package / "libc.py", package / "vectors.py"]
+            )
         )
     )
 

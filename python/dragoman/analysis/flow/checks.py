@@ -1,18 +1,20 @@
 """Finds the tests that data passes on its way, where they could not be shown to be enough."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from dragoman.analysis.flow.blocks import reaches
+from dragoman.analysis.flow.blocks import Block, reaches
 from dragoman.analysis.flow.lift import Call
 from dragoman.analysis.flow.linear import Atom, Linear
 from dragoman.analysis.flow.memory import Read, is_lookup
 from dragoman.analysis.flow.ranges import Ranges
-from dragoman.analysis.flow.records import Check
+from dragoman.analysis.flow.records import Check, Region
 from dragoman.analysis.flow.values import OPPOSITES, Node, Value, bare
 
 _MOST_CHECKS = 4
+_MOST_REGIONS = 8
 _OVERFLOW_TESTS = ("CARRY", "SCARRY", "DIV", "SDIV", "MULT")
 
 
@@ -31,9 +33,21 @@ def parts(value: Value, depth: int = 5) -> Iterator[Value]:
                 yield from parts(arg, depth - 1 if value.op != "PHI" else min(depth - 1, 1))
 
 
+def _loads(atom: Atom) -> frozenset[Value]:
+    """What a number is put together from. A compiler may swap the same bytes in two ways."""
+    is_assembled = atom.kind == "value" and atom.value and atom.value.op in ("OR", "RIGHT")
+    return (
+        frozenset(part for part in parts(atom.value, 8) if part.op == "LOAD")
+        if atom.value and is_assembled
+        else frozenset()
+    )
+
+
 class Checks:
     def __init__(self, ranges: Ranges) -> None:
         self._ranges, self._memory, self._body = ranges, ranges.memory, ranges.memory.body
+        self._related: dict[int, list[Inspection]] = {}
+        self._limited: dict[Block, list[tuple[int, Atom, int]]] = {}
         self._limits: dict[Value, list[tuple[Atom, bool]]] = {}
 
     @cached_property
@@ -93,11 +107,35 @@ class Checks:
         with_constant = value.op in ("ADD", "AND", "OR") and value.args[1].const is not None
         return with_constant and depth < 8 and self._is_scanned(value.args[0], depth + 1)
 
+    def _inspecting(self, mask: int) -> list[Inspection]:
+        """Those of the same data, or of a region that overlaps it."""
+        if mask not in self._related:
+            regions = (
+                [origin for origin in self._memory.decode(mask) if isinstance(origin, Region)]
+                if self.inspections
+                else []
+            )
+            wide = mask
+            for region in regions[:_MOST_REGIONS]:
+                wide |= sum(bit for other, bit in self._inspected.get(region.root[:2], ()) if other.overlaps(region))
+            self._related[mask] = [inspection for inspection in self.inspections if inspection.mask & wide]
+        return self._related[mask]
+
+    @cached_property
+    def _inspected(self) -> dict[tuple[str, int], list[tuple[Region, int]]]:
+        found, mask = defaultdict(list), 0
+        for inspection in self.inspections:
+            mask |= inspection.mask
+        for origin in self._memory.decode(mask):
+            if isinstance(origin, Region):
+                found[origin.root.kind, origin.root.id].append((origin, self._memory.leaf(origin).mask or 0))
+        return found
+
     def on_text(self, mask: int, at: Node) -> list[Check]:
         return [
             inspection.check
-            for inspection in self.inspections
-            if inspection.mask & mask and inspection.check.kind == "text" and inspection.at is not at
+            for inspection in self._inspecting(mask)
+            if inspection.check.kind == "text" and inspection.at is not at
             and (reaches(inspection.at, at) or inspection.at.block is at.block)
         ][-_MOST_CHECKS:]  # fmt: skip
 
@@ -129,6 +167,7 @@ class Checks:
         found, values = [], {bare(atom.value) for atom in atoms if atom.value}
         mask = self._memory.mask(node for atom in atoms for node in atom.nodes)
         places = {self._address(atom) for atom in atoms} - {None}
+        assembled = {_loads(atom) for atom in atoms} - {frozenset()}
         for guard in self._ranges.guards.at(at.block):
             for atom, is_constant in self.limits(guard.holds):
                 is_same = atom in atoms and (constants_too or not is_constant)
@@ -136,7 +175,8 @@ class Checks:
                 is_akin = self._address(atom) in places or (
                     atom.kind == "length" and self._memory.mask(atom.nodes) & mask
                 )
-                if is_same or (atom not in atoms and is_akin and any(own.kind != "value" for own in atoms)):
+                is_akin = is_akin and any(own.kind != "value" for own in atoms)
+                if is_same or (atom not in atoms and (is_akin or _loads(atom) in assembled)):
                     found.append(Check(self._body.entry, guard.site, "size", "a comparison"))
             tests = [part for part in parts(guard.holds) if part.op in _OVERFLOW_TESTS and part.args[1].const is None]
             if any(bare(arg) in values for test in tests for arg in test.args):
@@ -147,8 +187,8 @@ class Checks:
     def validators(self, mask: int, at: Node) -> list[Check]:
         return [
             inspection.check
-            for inspection in self.inspections
-            if inspection.check.kind == "size" and inspection.mask & mask and inspection.at is not at
+            for inspection in self._inspecting(mask)
+            if inspection.check.kind == "size" and inspection.at is not at
             and at.block.dominators & inspection.at.block.bit and inspection.at.block is not at.block
         ]  # fmt: skip
 
@@ -175,10 +215,14 @@ class Checks:
 
     def on_passing(self, nodes: list[Node], mask: int, at: Node) -> tuple[Check, ...]:
         """For data that leaves the function, to whatever use."""
-        found = self.on_text(mask, at) + self.validators(mask, at)
-        for guard in self._ranges.guards.at(at.block):
-            if any(self._concerns(atom, node, mask) for atom, _ in self.limits(guard.holds) for node in nodes):
-                found.append(Check(self._body.entry, guard.site, "size", "a comparison"))
+        found = self.on_text(mask, at) + self.validators(mask, at) if self._inspecting(mask) else []
+        if at.block not in self._limited:
+            guards = self._ranges.guards.at(at.block)
+            limited = [(guard.site, atom) for guard in guards for atom, _ in self.limits(guard.holds)]
+            self._limited[at.block] = [(site, atom, self._memory.mask(atom.nodes)) for site, atom in limited]
+        for site, atom, own in self._limited[at.block]:
+            if own & mask and any(self._concerns(atom, node, mask) for node in nodes):
+                found.append(Check(self._body.entry, site, "size", "a comparison"))
         return tuple(dict.fromkeys(found))[-_MOST_CHECKS:]
 
     def _concerns(self, atom: Atom, node: Node, mask: int) -> bool:

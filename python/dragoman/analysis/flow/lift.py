@@ -334,7 +334,8 @@ class Body:
         call.target, call.candidates = target, []
         call.callee = program.callee(values.site, target)
         call.summary = summary = program.summary_at(self.entry, values.site, call.callee, argument)
-        call.arguments = {location: argument(location) for location in summary.inputs}
+        wanted = (*summary.inputs, *program.arguments[:8]) if program.eager else summary.inputs
+        call.arguments = {location: argument(location) for location in wanted}
         self._record(call)
         call.result = values.fresh("RESULT", self._word, detail=call)
         self._registers.update(dict.fromkeys(program.decoder.slots_in(lost), self._unknown))

@@ -1,21 +1,27 @@
 """Where pointers point, which writes each read may see, and so where every value comes from."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dragoman.analysis.flow.blocks import Block, dominates, reaches
 from dragoman.analysis.flow.frame import Frame
 from dragoman.analysis.flow.lift import Body, Call, Store
 from dragoman.analysis.flow.models import VARIADIC
+from dragoman.analysis.flow.origins import blurred, merged
 from dragoman.analysis.flow.records import DEEPEST, FRAME, GLOBALS, OPEN, Origin, Parameter, Region, Root, Written
 from dragoman.analysis.flow.values import Node, Value, bare
 
 _MOST_PLACES = 4
-_MOST_WRITES = 24
+_MOST_WRITES = 16
+_MOST_FIELDS = 12  # that are told apart behind one parameter; half as many for each further pointer
 _DEEPEST_EXPRESSION = 40
 _VARIADIC_STRINGS = 4
 _BUCKET = 5  # bits of an offset
+
+
+_may_be = lru_cache(maxsize=1 << 16)(Root.may_be)
 
 
 class Place(NamedTuple):
@@ -53,8 +59,13 @@ def is_lookup(address: Value) -> bool:
     """Whether a byte picks an entry from a table."""
     while address.op == "ADD" and address.args[1].const is not None and address.args[0].op == "ADD":
         address = address.args[0]
-    indexes = (bare(part.args[0] if part.op == "MULT" else part) for part in address.args if address.op == "ADD")
-    return any(index.size == 1 for index in indexes)
+    return address.op == "ADD" and any(_is_byte(part.args[0] if part.op == "MULT" else part) for part in address.args)
+
+
+def _is_byte(value: Value, depth: int = 0) -> bool:
+    if value.size == 1 or value.op not in ("ZEXT", "SEXT", "SUBPIECE", "PHI") or depth > 4:
+        return value.size == 1
+    return _is_byte(value.args[0], depth + 1)
 
 
 class Memory:
@@ -70,6 +81,10 @@ class Memory:
         self._reads: dict[tuple[Region, tuple[Write, ...], bool], Read] = {}
         self._passed: dict[tuple[Call, Origin], list[Node]] = {}
         self._resolved: dict[tuple[Call, Root], tuple[Place, ...]] = {}
+        self._fields: Counter[Region] = Counter()
+        self._merged: dict[int, tuple[Origin, ...]] = {}
+        self._loops = [block.loop for block in body.blocks if block.loop]
+        self._numbers = _numbers(body)
         self._exits: dict[Block, list[Node]] = {}
         for effect in body.effects:
             if isinstance(effect, Store):
@@ -102,9 +117,9 @@ class Memory:
         if region.end < OPEN or region.root not in (FRAME, GLOBALS):
             return region
         if region.root == FRAME:
-            return region._replace(end=self.frame.end(region.start))
+            return Region(FRAME, region.start, self.frame.end(region.start))
         ends = self.program.global_ends(region.start)
-        return region._replace(end=ends[0] if ends else region.start + 1)
+        return Region(GLOBALS, region.start, ends[0] if ends else region.start + 1)
 
     def places(self, value: Value, depth: int = 0) -> tuple[Place, ...]:
         if (known := self._places.get(value)) is None:
@@ -134,11 +149,14 @@ class Memory:
             return [place._replace(exact=False) for place in found] if value.block.loop else found
         if op == "ADD" and args[1].const is not None:
             inner = self.places(args[0], depth)
-            if not self.places(args[1]) or any(place.root in (FRAME, GLOBALS) for place in inner):
+            is_table = self.places(args[1]) or (args[0].op == "MULT" and self.program.is_near_data(args[1].const))
+            if not is_table or any(place.root in (FRAME, GLOBALS) for place in inner):
                 return [Place(root, offset + args[1].signed, exact) for root, offset, exact in inner]
             return [Place(GLOBALS, args[1].const, False)]
         if op in ("ADD", "SUB") or (op == "AND" and args[1].const is not None and -4096 <= args[1].signed < 0):
-            found = [place for arg in args[: 1 + (op == "ADD")] for place in self.places(arg, depth)]
+            found = [
+                p for arg in args[: 1 + (op == "ADD")] if arg not in self._numbers for p in self.places(arg, depth)
+            ]
             sure = [place for place in found if place.root.kind != "parameter" and not place.root.path]
             return [place._replace(exact=False) for place in sure or found]
         return ()
@@ -154,7 +172,7 @@ class Memory:
             for target in self.places(store.value, depth)
         ]
         path = (*root.path, offset if exact or root in (FRAME, GLOBALS) else None)
-        deeper = Place(root._replace(path=path), 0, True) if len(path) <= DEEPEST else Place(root, 0, False)
+        deeper = Place(Root(root.kind, root.id, path), 0, True) if len(path) <= DEEPEST else Place(root, 0, False)
         return [*found[-_MOST_PLACES + 1 :], deeper]
 
     def resolve(self, call: Call, root: Root) -> tuple[Place, ...]:
@@ -169,10 +187,10 @@ class Memory:
             offset = root.path[-1]
             found = [
                 target
-                for place in self.resolve(call, root._replace(path=root.path[:-1]))
+                for place in self.resolve(call, Root(root.kind, root.id, root.path[:-1]))
                 for target in self.follow(Place(place.root, place.offset + (offset or 0), place.exact and offset is not None), call)
             ]  # fmt: skip
-            known = self._resolved[call, root] = tuple(dict.fromkeys(found))[: 2 * _MOST_PLACES]
+            known = self._resolved[call, root] = tuple(dict.fromkeys(found))[:_MOST_PLACES]
         return known
 
     def overlapping(self, region: Region) -> list[Write]:
@@ -180,7 +198,7 @@ class Memory:
             root, start, end = region
             known = self._overlapping[region] = []
             for other, buckets in self._roots.get((root.kind, root.id, len(root.path)), {}).items():
-                if other == root or other.may_be(root) or (root.kind == "stack" and self._same_array(root, other)):
+                if other == root or _may_be(other, root) or (root.kind == "stack" and self._same_array(root, other)):
                     near = (
                         [None, *range((start >> _BUCKET) - 1, (end >> _BUCKET) + 1)] if end - start < 512 else buckets
                     )
@@ -199,8 +217,8 @@ class Memory:
             writes = [write for write in writes if reaches(write, at)]
             last = next((w for w in reversed(writes) if _covers(w, region) and dominates(w, at)), None)
             if last:
-                loops = [b.loop for b in self.body.blocks if b.loop & at.block.bit and not b.loop & last.block.bit]
-                again = loops[0] if loops else 0  # a later write counts only if a loop brings it round
+                # A later write counts only if a loop brings it round without passing that one.
+                again = next((loop for loop in self._loops if loop & at.block.bit and not loop & last.block.bit), 0)
                 writes = [w for w in writes if w.order >= last.order and (w.order < at.order or w.block.bit & again)]
                 from_before = False
         key = region, tuple(writes[-_MOST_WRITES:]), from_before
@@ -238,6 +256,11 @@ class Memory:
 
     def leaf(self, origin: Origin) -> Leaf:
         if (leaf := self._leaves.get(origin)) is None:
+            if isinstance(origin, Region) and origin.root != GLOBALS:
+                whole = Region(blurred(origin.root))
+                self._fields[whole] += 1
+                if self._fields[whole] > _MOST_FIELDS >> len(whole.root.path) and whole != origin:
+                    return self._leaves.setdefault(origin, self.leaf(whole))
             leaf = self._leaves[origin] = Leaf()
             leaf.origin, leaf.sources, leaf.mask = origin, [], 1 << len(self.origins)
             self.origins.append(origin)
@@ -307,11 +330,31 @@ class Memory:
                 if mask != node.mask:
                     node.mask, looped = mask, len(order) > 1
 
+    def origins_of(self, nodes: Iterable[Node]) -> tuple[Origin, ...]:
+        mask = self.mask(nodes)
+        if mask not in self._merged:
+            self._merged[mask] = merged(self.decode(mask))
+        return self._merged[mask]
+
     def decode(self, mask: int) -> Iterator[Origin]:
         while mask:
             lowest = mask & -mask
             yield self.origins[lowest.bit_length() - 1]
             mask ^= lowest
+
+
+def _numbers(body: Body) -> set[Value]:
+    """Values that are used as no pointer is, which tells the two sides of a sum apart."""
+    found = set()
+    for value in body.values.all:
+        if value.op in ("MULT", "RIGHT", "SRIGHT") or "LESS" in value.op:
+            if any(arg.const is not None for arg in value.args):
+                found.update(bare(arg) for arg in value.args if arg.const is None)
+    for call in body.effects:
+        if isinstance(call, Call):
+            sizes = (term for duty in call.summary.duties for end in duty.ends for term in end.terms)
+            found.update(call.arguments[term.location] for term in sizes if term.string_at is None)
+    return {value for value in found if value.op in ("INPUT", "LOAD", "RESULT")}
 
 
 def _covers(write: Write, region: Region) -> bool:

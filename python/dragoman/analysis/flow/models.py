@@ -206,7 +206,8 @@ class _Builder:
             )
             summary.result_origins, summary.result_span = (self._behind(0),), (0, math.inf)
         elif kind == "count":
-            summary.result_origins, summary.result_span = copied, (0, math.inf)
+            summary.result_origins = tuple(source._replace(is_count=True) for source in self._input) or copied
+            summary.result_span = 0, math.inf
             summary.result_limit = sizes[0]._replace(constant=sizes[0].constant - ("text" in model)) if sizes else None
             if product := re.fullmatch(r"a\d\*(a\d)", "".join(model.get("size", ()))):  # it counts items
                 summary.result_limit = self._amount(product[1])

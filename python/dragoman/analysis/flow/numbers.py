@@ -1,9 +1,10 @@
 """Judges arithmetic: a size that can wrap before it is allocated, and a divisor that can be zero."""
 
 import math
+from collections.abc import Iterator
 
 from dragoman.analysis.flow.buffers import UNBOUNDED, Verdict, as_amount
-from dragoman.analysis.flow.checks import Checks, parts, unknowns
+from dragoman.analysis.flow.checks import Checks, unknowns
 from dragoman.analysis.flow.linear import Linear, lower, upper
 from dragoman.analysis.flow.ranges import Ranges
 from dragoman.analysis.flow.records import Duty
@@ -16,7 +17,7 @@ def judge_allocation(ranges: Ranges, checks: Checks, duty: Duty, sizes: list[Val
     facts = ranges.facts(ranges.guards.at(at.block))
     atoms = unknowns([size], facts)
     found = (*duty.checks, *checks.on_size(atoms, at))
-    steps = [step for value in sizes for step in parts(value) if step.op in ("MULT", "ADD", "SUBPIECE")]
+    steps = [step for value in sizes for step in _steps(value, 0)]
     wrapping = next((step for step in steps if _wraps(ranges, step, facts)), None)
     is_free = any(atom.kind not in ("length", "turns") for atom in atoms) and upper(size, facts, UNBOUNDED) > 1 << 30
     if wrapping:
@@ -33,6 +34,15 @@ def judge_allocation(ranges: Ranges, checks: Checks, duty: Duty, sizes: list[Val
     return (
         verdict._replace(duty=duty._replace(ends=(amount,), checks=found, depth=duty.depth + 1)) if amount else verdict
     )
+
+
+def _steps(value: Value, depth: int) -> Iterator[Value]:
+    """The arithmetic that gives a size."""
+    if value.op == "SUBPIECE" or (value.op in ("MULT", "ADD") and value.size >= 4):
+        yield value
+    if value.op in ("MULT", "ADD", "SUBPIECE", *EXTENSIONS) and depth < 6:
+        for arg in value.args:
+            yield from _steps(arg, depth + 1)
 
 
 def _wraps(ranges: Ranges, step: Value, facts: list[Linear]) -> bool:

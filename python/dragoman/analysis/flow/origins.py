@@ -1,16 +1,23 @@
-"""Keeps lists of origins short by merging neighbours, which loses precision but no flow."""
+"""Keeps lists of origins short by merging neighbours, at some cost in precision."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from dragoman.analysis.flow.records import GLOBALS, Origin, Region, Root, Source
 
-MOST_ORIGINS = 8
-_MOST_GLOBALS = 12
+MOST_ORIGINS = 6
+_MOST_SHARED = 6
 
 
+@lru_cache(maxsize=1 << 14)
 def blurred(root: Root) -> Root:
     keep = root.kind == "global"  # the first offset says which global
-    return root._replace(path=(*root.path[:keep], *(None for _ in root.path[keep:])))
+    return Root(root.kind, root.id, (*root.path[:keep], *(None for _ in root.path[keep:])))
+
+
+def is_remote(root: Root) -> bool:
+    """Two pointers away by unknown fields. In a large program nearly everything is that near to everything else."""
+    return root.kind == "parameter" and root.path == (None, None)
 
 
 def hull(a: Region, b: Region) -> Region:
@@ -26,15 +33,14 @@ def merged(origins: Iterable[Origin], most: int = MOST_ORIGINS) -> tuple[Origin,
         others = []
         for origin in found:
             if isinstance(origin, Region) and origin.root != GLOBALS:
-                region = origin._replace(root=blurred(origin.root)) if widen else origin
-                regions[region.root] = hull(regions.get(region.root, region), region)
+                region = Region(blurred(origin.root)) if widen and origin.root.path else origin
+                regions[region.root] = hull(regions[region.root], region) if region.root in regions else region
             else:
                 others.append(origin)
-        found = [*others, *regions.values()]
-    if len(found) > 3 * most:
-        shared = [origin for origin in found if is_shared(origin)]
-        shared.sort(key=lambda origin: not isinstance(origin, Source))
-        found = [*shared[:_MOST_GLOBALS], *(origin for origin in found if not is_shared(origin))]
+        found = [*others, *(region for root, region in regions.items() if not is_remote(root))]
+    if len(found) > 2 * most:
+        shared = sorted(filter(is_shared, found), key=lambda origin: not isinstance(origin, Source))
+        found = [*shared[:_MOST_SHARED], *(origin for origin in found if not is_shared(origin))]
     return tuple(found)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from dragoman.analysis.flow.origins import is_shared
+from dragoman.analysis.flow.origins import MOST_ORIGINS, is_shared
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.records import Analysed, Check, Link, Origin, Parameter, Region, Sink, Source
 from dragoman.analysis.rules import Rules
 
 State = tuple[int | None, Origin]  # an origin within a function; a shared one belongs to none
 _MOST_GUESSES = 24
+_SHORT_PATH = 4
 
 
 class Hop(NamedTuple):
@@ -114,15 +115,17 @@ class Paths:
 
     def routes(self, rule: str) -> dict[State, Route]:
         flaw = self._rules["flaws"][rule]
-        kind = f"{flaw.get('marks')} {flaw.get('enough')}"
+        kind = repr([flaw.get(key) for key in ("marks", "enough", "counts")])
         if kind not in self._routes:
             self._routes[kind] = self._search(rule)
         return self._routes[kind]
 
     def _search(self, rule: str) -> dict[State, Route]:
         best: dict[State, Route] = {}
-        order, factors = count(), self._rules["checks"]
-        queue = [(-route.trust, 0, next(order), state, route) for state, route in self._starts()]
+        order, factors, inputs = count(), self._rules["checks"], self._rules["inputs"]
+        counts = self._rules["flaws"][rule].get("counts", False)
+        starts = [(state, route) for state, route in self._starts() if counts or not route.source.is_count]
+        queue = [(-route.trust, 0, next(order), state, route) for state, route in starts]
         heapq.heapify(queue)
         followed: set[tuple[int, int]] = set()
         while queue:
@@ -138,7 +141,8 @@ class Paths:
                 guessed = link.how == "unresolved"
                 is_checked = bool(link.checks) and left_after(link.checks, rule, self._rules) < factors["weak"]
                 left = min(route.left, factors["upstream"] if is_checked else 1)
-                trust = route.trust * (self._rules["inputs"]["guessed-call"] if guessed else 1)
+                trust = route.trust * (inputs["guessed-call"] if guessed else 1) * self._dilution(link.origins)
+                trust *= inputs["long-path"] if len(route.hops) >= _SHORT_PATH else 1
                 for callee in self._callees(link, route):
                     hop = Hop(function, index, state[1], callee, guessed)
                     onward = Route(
@@ -148,6 +152,11 @@ class Paths:
                         if entered not in best:
                             heapq.heappush(queue, (-trust * left, len(onward.hops), next(order), entered, onward))
         return best
+
+    def _dilution(self, origins: tuple[Origin, ...]) -> float:
+        """Where many origins meet, or only their whole objects are known, each is less likely to be the real one."""
+        vague = sum(isinstance(origin, Region) and bool(origin.root.path) for origin in origins)
+        return self._rules["inputs"]["mixed"] if len(origins) >= MOST_ORIGINS or vague > 2 else 1
 
     def _callees(self, link: Link, route: Route) -> list[int | None]:
         if link.how != "unresolved":
@@ -178,6 +187,7 @@ class Paths:
                     if (state := _state(chain[-1][0], origin)) in routes
                 ]
                 route, origin = max(reached, key=lambda pair: pair[0].trust * pair[0].left, default=(None, None))
+                route = route and route._replace(trust=route.trust * self._dilution(sink.origins))
                 found.append(Finding(chain, sink, origin, route, self._shares(chain, children)))
         return found
 

@@ -5,25 +5,29 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from dragoman.addresses import signed
-from dragoman.analysis.flow import models
+from dragoman.analysis.flow import models, parts
 from dragoman.analysis.flow.pcode import Decoder
 from dragoman.analysis.flow.records import RESULT, STACK, Origin, Parameter, Region, Root, Summary, Written
 from dragoman.analysis.flow.values import Value, Values
-from dragoman.engine.pcode_records import Machine
+from dragoman.engine.pcode_records import Machine, Undefined
+from dragoman.engine.records import Row
 from dragoman.facts.derive import Intervals
 from dragoman.facts.file import HAS_CODE, Facts
 from dragoman.knowledge.apis import usual_name
 
-_STEADY_REGISTERS = ("gp", "DF")
+_STEADY_REGISTERS = ("gp", "DF", "FS_OFFSET", "GS_OFFSET")
 _LOOSE_ARGUMENTS = 4
 _LONGEST_TEXT = 1024
 _SMALLEST_GLOBAL_BUFFER = 8
+_FOLDED = 1024  # how far before a table its address may be, with the first index subtracted
 _FIXED = """(permissions NOT LIKE '%w%' OR name GLOB '.got*' OR name GLOB '.data.rel.ro*' OR name GLOB '__*symbol_ptr'
              OR name IN ('__got', '__const', '.toc'))"""
 
 
 class Program:
-    def __init__(self, facts: Facts, machine: Machine) -> None:
+    def __init__(self, facts: Facts, machine: Machine, undefined: dict[int, Undefined]) -> None:
+        self.undefined = undefined
+        self.eager = False  # whether calls keep every argument, and not only those that their callees heed
         self.facts, self.machine, self.addresses = facts, machine, facts.addresses
         self.language: str = facts.about["language"]
         self.is_windows = "windows" in facts.about["compiler"] or "(PE)" in facts.about["format"]
@@ -57,6 +61,10 @@ class Program:
         self.library = known
         self.functions: list[int] = facts.column(f"SELECT address FROM functions WHERE {HAS_CODE} ORDER BY address")
         self.final = dict(facts.rows("SELECT address, coalesce(thunk, address) FROM functions"))
+        self.absorbed = parts.absorbed_functions(facts)
+        self._parts = Intervals((start, end) for start, (end, _) in self.absorbed.items())
+        self.functions += [*self.absorbed, *self.undefined]
+        self.final |= parts.import_stubs(facts) | {start: start for start in (*self.absorbed, *self.undefined)}
         self.imports = dict(facts.rows("SELECT address, name FROM functions WHERE library IS NOT NULL"))
         named = facts.rows("SELECT address, name FROM functions WHERE thunk IS NULL AND source != 'default'")
         self.models = {at: model for at, name in {**dict(named), **self.imports}.items() if (model := known.find(name))}
@@ -64,14 +72,20 @@ class Program:
         self.needs: dict[int, set[int]] = defaultdict(set)
         for site, caller, callee in facts.rows("SELECT site, caller, callee FROM calls ORDER BY 1, 3"):
             self.callees[site].append(callee)
-            self.needs[caller].add(callee)
+            self.needs[self.owner(site, caller)].add(callee)
+        for caller, found in self.undefined.items():
+            for site, target in found.calls:
+                self.callees[site] += [self.final[target]] if target in self.final else []
+                self.needs[caller].update(self.callees[site])
         stops = set(facts.column("SELECT coalesce(thunk, address) FROM functions WHERE no_return"))
-        self.dead_ends = {site for site, callees in self.callees.items() if stops.issuperset(callees)}
+        self.dead_ends = {site for site, callees in self.callees.items() if callees and stops.issuperset(callees)}
         self.jumps: dict[int, list[int]] = defaultdict(list)
         for site, target in facts.rows("SELECT source, target FROM refs WHERE kind = 'jump'"):
             self.jumps[site].append(target)
+            if target in self.absorbed and (caller := facts.function_containing(site)):
+                self.needs[self.owner(site, caller.address)].update({target} - {self.owner(site, caller.address)})
         sql = "SELECT refs.source, address FROM refs JOIN functions ON address = target AND library IS NOT NULL WHERE kind = 'data'"
-        self._import_slots = dict(facts.rows(sql))
+        self.import_slots = dict(facts.rows(sql))
         self.tables: dict[int, list[int]] = defaultdict(list)
         for table, function in facts.rows("SELECT owner, function FROM slots ORDER BY 1, offset"):
             self.tables[table].append(function)
@@ -82,12 +96,17 @@ class Program:
         self._sections = Intervals(
             facts.rows(f"SELECT address, end, {_FIXED} AND initialized FROM sections WHERE loaded")
         )
+        self._section_starts: list[int] = facts.column("SELECT address FROM sections WHERE loaded ORDER BY 1")
         # Code reads the inside of an array directly, but seldom takes its address or writes it so.
         sql = """SELECT target FROM refs WHERE kind IN ('data', 'write', 'read-write') AND target % 4 = 0
                  UNION SELECT address FROM symbols WHERE kind = 'label' UNION SELECT address FROM data WHERE text IS NOT NULL"""
         self.variables: list[int] = sorted(facts.column(sql))
         self.canaries = set(facts.column("SELECT address FROM symbols WHERE name GLOB '*stack_chk_guard'"))
         self._fixed: dict[tuple[int, int], bytes] = {}
+
+    def owner(self, site: int, function: int) -> int:
+        """The absorbed function that holds an address, or else the function that Ghidra has there."""
+        return part[0] if (part := self._parts.find(site)) else function
 
     def may_pass(self, location: int) -> bool:
         """Whether a parameter may arrive there. On 32-bit x86, private functions take some in any free register."""
@@ -104,12 +123,21 @@ class Program:
     def is_data(self, address: int) -> bool:
         return address >= 0x1000 and self._sections.find(signed(address)) is not None
 
+    def is_near_data(self, address: int) -> bool:
+        return address >= 0x10000 and self._section_near(signed(address)) is not None
+
+    def _section_near(self, key: int) -> Row | None:
+        following = self._section_starts[bisect_right(self._section_starts, key) :][:1]
+        return self._sections.find(key) or next(
+            (self._sections.find(at) for at in following if at - key <= _FOLDED), None
+        )
+
     def is_fixed(self, address: int) -> bool:
         return bool((section := self._sections.find(signed(address))) and section[2])
 
     def fixed(self, address: int, size: int, values: Values) -> Value | None:
         """What is loaded from memory that the program cannot change."""
-        if (imported := self._import_slots.get(signed(address))) is not None and size == self.machine.word:
+        if (imported := self.import_slots.get(signed(address))) is not None and size == self.machine.word:
             return values.fresh("IMPORT", size, detail=imported)
         if (address, size) not in self._fixed:
             self._fixed[address, size] = self.facts.read(signed(address), size) if self.is_fixed(address) else b""
@@ -126,7 +154,7 @@ class Program:
     def global_ends(self, address: int) -> tuple[int, int] | None:
         """Where the next variable starts, and where the section ends."""
         key = signed(address)
-        if (section := self._sections.find(key)) is None:
+        if (section := self._section_near(key)) is None:
             return None
         following = bisect_right(self.variables, key + _SMALLEST_GLOBAL_BUFFER - 1)
         end = min([*self.variables[following : following + 1], section[1] + 1])

@@ -18,6 +18,7 @@ from dragoman.analysis.flow.values import EXTENSIONS, OPPOSITES, Node, Value, ba
 
 _DEEPEST = 30
 _MOST_CASES = 8
+_BITWISE = ("AND", "OR", "XOR", "RIGHT", "ZEXT", "SUBPIECE", "MULT")
 
 
 class Ranges:
@@ -49,6 +50,8 @@ class Ranges:
 
     def _unknown(self, value: Value, low: float = -math.inf, high: float = math.inf, *facts: Linear) -> Linear:
         """Each of `facts` is an upper bound."""
+        if high > 0xFF and value.op in _BITWISE and (bits := _possible_bits(value, 0)) < 1 << 24:
+            low, high = 0, min(high, bits)
         atom = Atom("value", [value], low, high)
         atom.value, own = value, Linear({atom: 1})
         atom.facts = [own - bound for bound in facts]
@@ -127,7 +130,9 @@ class Ranges:
         top = 256**inner.size
         low, high = (0, top - 1) if op == "ZEXT" else (-top // 2, top // 2 - 1)
         if inner.op in ("AND", "OR", "XOR", "RIGHT", "DIV", "REM") and op == "ZEXT":
-            return self.of(values.make(inner.op, 4, *(values.part(arg, 4) for arg in inner.args)))
+            wide = self.of(values.make(inner.op, 4, *(values.part(arg, 4) for arg in inner.args)))
+            if wide.highest <= high:
+                return wide
         if inner.op == "LOAD":
             return self._loaded(inner, value, low, high)
         bounds = [self.of(values.part(inner, 4))] * (op == "SEXT")
@@ -139,10 +144,9 @@ class Ranges:
         elif inner.op == "ADD" and inner.args[1].const is not None:
             bounds.append(self.of(values.make(op, 4, inner.args[0])) + inner.args[1].signed)
         narrow = self._unknown(value, low, high, *bounds)
-        if inner.op == "PHI" and not inner.block.loop:
-            _only(narrow).cases = cache(
-                lambda: self._cases(inner, [values.make(op, 4, a) for a in inner.args], Linear())
-            )
+        if (phi := bare(inner)).op == "PHI" and not phi.block.loop and phi.size >= inner.size:
+            ways = [values.make(op, 4, values.part(arg, inner.size)) for arg in phi.args]
+            _only(narrow).cases = cache(lambda: self._cases(phi, ways, Linear()))
         return narrow
 
     def _input(self, value: Value) -> Linear:
@@ -327,6 +331,22 @@ class Ranges:
 
 def _only(sum_: Linear) -> Atom:
     return next(iter(sum_.terms))
+
+
+def _possible_bits(value: Value, depth: int) -> int:
+    """Those that may be set. A byte swap is a tangle of shifts that leaves few."""
+    every, op = (1 << 8 * value.size) - 1, value.op
+    if value.const is not None or op not in _BITWISE or depth > 8:
+        return every if value.const is None else value.const
+    left, number = _possible_bits(value.args[0], depth + 1), value.args[-1].const
+    if op in ("AND", "OR", "XOR"):
+        right = _possible_bits(value.args[1], depth + 1)
+        return left & right if op == "AND" else left | right
+    if op == "ZEXT" or number is None:
+        return left if op == "ZEXT" else every
+    if op == "MULT":
+        return left * number & every if number.bit_count() == 1 else every
+    return left >> min(number * (8 if op == "SUBPIECE" else 1), 8 * value.args[0].size) & every
 
 
 def _step(phi: Value, following: Value) -> int | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dragoman.analysis import libc
+from dragoman.analysis import libc, vectors
 from dragoman.analysis.flow import pcode
 from dragoman.analysis.flow.arithmetic import OPERATIONS
 from dragoman.analysis.flow.program import Program
@@ -121,6 +121,10 @@ class _Trial:
             return self.get((pcode.MEMORY, self.get(inputs[1]), size))
         if name == "PIECE":
             return self.get(inputs[0]) << 8 * inputs[1][2] | self.get(inputs[1])
+        if name == "CALLOTHER":
+            operands = [(self.get(node), node[2]) for node in inputs[1:]]
+            if (result := vectors.compute(self._program.machine.operations[inputs[0][1]], operands, size)) is not None:
+                return result
         if name not in OPERATIONS:
             raise libc.Stop
         return int(OPERATIONS[name](self.get(inputs[0]), self.get(inputs[-1]), inputs[0][2]))

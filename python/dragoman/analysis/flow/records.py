@@ -50,6 +50,7 @@ class Source(NamedTuple):
     site: int
     api: str
     kind: str
+    is_count: bool = False  # how much it brought, rather than what
 
 
 # Where data comes from: input, a parameter's value, or what was in a region when the function was entered.
@@ -107,6 +108,8 @@ class Duty(NamedTuple):
     checks: tuple[Check, ...] = ()
     sink: tuple[int, int] | None = None  # the function that passed this duty up, and the place among its sinks
     depth: int = 0
+    is_free: bool = False  # whether only the widths of their types bound the ends
+    field: int = 0  # the buffer starts this far from the pointer
 
 
 @dataclass
@@ -165,4 +168,5 @@ class Analysed:
     indirect_calls: tuple[int, int] = (0, 0)  # resolved, and all
     has_canary: bool = False
     passes_functions: frozenset[int] = frozenset()  # whose addresses it stores or passes on
+    parameters: tuple[int, ...] = ()  # the locations that it uses at all
     error: str = ""

@@ -1,7 +1,6 @@
 """Finds a function's sinks: its own accesses, and the duties that its calls bring."""
 
 import re
-from collections.abc import Iterable
 
 from dragoman.analysis.flow import numbers
 from dragoman.analysis.flow.buffers import Buffer, Buffers, Verdict
@@ -9,9 +8,8 @@ from dragoman.analysis.flow.checks import Checks, parts
 from dragoman.analysis.flow.lift import Call, Store
 from dragoman.analysis.flow.linear import Linear
 from dragoman.analysis.flow.memory import is_lookup
-from dragoman.analysis.flow.origins import merged
 from dragoman.analysis.flow.ranges import Ranges
-from dragoman.analysis.flow.records import Duty, Origin, Sink
+from dragoman.analysis.flow.records import Duty, Sink, Source
 from dragoman.analysis.flow.values import Node, Value, bare
 from dragoman.text import one_line
 
@@ -61,17 +59,16 @@ class Sinks:
             self.found[index] = self.found[index]._replace(passed_up=True)
         return tuple(self._duties[index] for index in order[:_MOST_DUTIES])
 
-    def _origins(self, nodes: Iterable[Node]) -> tuple[Origin, ...]:
-        return merged(self._memory.decode(self._memory.mask(nodes)))
-
     def _add(self, duty: Duty, verdict: Verdict, at: Node, deciding: list[Node], content: list[Node] | None = None,
              owns: bool = True) -> None:  # fmt: skip
         is_certain = verdict.name in ("exceeds", "off-by-one")
-        nodes = deciding + (content or []) * (is_certain or (verdict.name == "fits" and not deciding))
-        origins = self._origins(nodes)
+        nodes = deciding + (content or []) * (
+            is_certain or (verdict.name == "fits" and not deciding and not _is_input(duty))
+        )
+        origins = self._memory.origins_of(nodes)
         if verdict.duty and verdict.duty.depth <= _DEEPEST_DUTY:
             self._duties[len(self.found)] = verdict.duty._replace(
-                origins=self._origins(deciding), content=self._origins(content or ()), sink=(self._body.entry, len(self.found))
+                origins=self._memory.origins_of(deciding), content=self._memory.origins_of(content or ()), sink=(self._body.entry, len(self.found))
             )  # fmt: skip
         elif not duty.sink and not (verdict.name and (origins or verdict.name == "exceeds")):
             return
@@ -96,6 +93,8 @@ class Sinks:
             return
         if walks and rule != "index" and self._buffers.is_scan(offset, root):
             return
+        if any(atom.kind == "choice" for atom in offset.terms) and self._finishes_copy(at):
+            return
         duty = Duty("overflow" if walks and rule == "index" else rule, "", None, unit=size)
         # A walk downwards, or one that has a constant folded in, starts at some point inside its buffer.
         floors = [] if walks else [offset]
@@ -103,6 +102,12 @@ class Sinks:
         if verdict.name == "unsized" and (walks or rule != "index"):
             verdict = verdict._replace(name="", detail="")
         self._add(duty, verdict, at, _nodes([offset]), content, buffer.location is None)
+
+    def _finishes_copy(self, at: Node) -> bool:
+        """An inlined memcpy moves its last bytes under tests of the size's low bits. Its loop is what is judged."""
+        branches = [way.condition or (way.dominator and way.dominator.condition) for way in at.block.before]
+        tests = [condition.args[0] for condition in branches if condition and condition.args]
+        return any(test.op == "AND" and test.args[1].const in (1, 2, 4) for test in tests)
 
     def _call(self, call: Call) -> None:
         for duty in call.summary.duties:
@@ -121,7 +126,7 @@ class Sinks:
     def _sized(self, call: Call, duty: Duty) -> None:
         ranges, memory = self._ranges, self._memory
         facts = ranges.facts(ranges.guards.at(call.block))
-        pointer = None if duty.pointer is None else call.arguments[duty.pointer]
+        pointer = None if duty.pointer is None else self._body.values.plus(call.arguments[duty.pointer], duty.field)
         buffer = Buffer(Linear(), room=duty.room)
         if pointer is not None:
             buffer = self._buffers.find(pointer, call, facts, duty.rule in ("overflow", "index"))
@@ -173,6 +178,10 @@ class Sinks:
                 self._add(
                     Duty("secret", call.summary.model["name"], None), verdict, call, self._memory.behind(other, call)
                 )
+
+
+def _is_input(duty: Duty) -> bool:
+    return any(isinstance(origin, Source) for origin in duty.content)
 
 
 def _nodes(sums: list[Linear]) -> list[Node]:

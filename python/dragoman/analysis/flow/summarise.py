@@ -11,7 +11,7 @@ from dragoman.analysis.flow.lifetimes import Lifetimes
 from dragoman.analysis.flow.lift import Body, Call, Return, Store
 from dragoman.analysis.flow.linear import lower, upper
 from dragoman.analysis.flow.memory import Memory, Place
-from dragoman.analysis.flow.origins import blurred, hull, is_shared, merged
+from dragoman.analysis.flow.origins import blurred, hull, is_remote, is_shared, merged
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.ranges import Ranges
 from dragoman.analysis.flow.records import (
@@ -35,8 +35,8 @@ from dragoman.analysis.flow.sinks import Sinks
 from dragoman.analysis.flow.values import Node, Value, bare
 from dragoman.engine.pcode_records import Listing
 
-_MOST_WANTED = 12
-_MOST_WRITES = 10
+_MOST_WANTED = 8
+_MOST_WRITES = 8
 _MOST_CHECKS = 6
 _LARGEST_VALIDATOR = 60  # blocks
 
@@ -69,9 +69,6 @@ class Function:
                 found += self.program.table_near(offset) if root == GLOBALS else []
         return list(dict.fromkeys([*found, *self.program.callees.get(call.site, ())]))
 
-    def _origins(self, nodes: list[Node]) -> tuple[Origin, ...]:
-        return merged(self.memory.decode(self.memory.mask(nodes)))
-
     def _analyse(self) -> Analysed:
         summary, lifetimes = Summary(), Lifetimes(self._ranges)
         self._result(summary)
@@ -98,6 +95,7 @@ class Function:
             (sum(call.callee is not None or bool(call.candidates) for call in indirect), len(indirect)),
             self.memory.frame.has_canary,
             self._functions_passed(),
+            tuple(sorted({*summary.inputs, *self._used_parameters()})),
         )
 
     def _functions_passed(self) -> frozenset[int]:
@@ -106,6 +104,12 @@ class Function:
         values += [argument for call in self.calls for argument in call.arguments.values()]
         functions = (self.program.function_at(value) for value in values if value.const)
         return frozenset(function for function in functions if function is not None)
+
+    def _used_parameters(self) -> set[int]:
+        used = [arg for value in self.body.values.all for arg in value.args if value.op != "PHI"]
+        used += [effect.value for effect in self.body.effects if isinstance(effect, Store)]
+        used += [call.arguments[at] for call in self.calls if call.summary.model for at in call.summary.inputs]
+        return {value.detail for value in used if value.op == "INPUT" and self.program.may_pass(value.detail)}
 
     def results(self) -> list[Node]:
         unchanged = self.body.inputs.get(self.program.result)
@@ -116,7 +120,7 @@ class Function:
         ranges, into = self._ranges, []
         if not self.results():
             return
-        summary.result_origins = self._origins(self.results())
+        summary.result_origins = self.memory.origins_of(self.results())
         for leaving in self.returns:
             for place in self.memory.places(leaving.value):
                 if place.root.kind == "heap":
@@ -179,7 +183,7 @@ class Function:
                 if at:
                     self._add_link(at, None, region, nodes, "global")
             elif region.root.kind != "parameter" or self.program.may_pass(region.root.id):
-                origins = self._origins(nodes)
+                origins = self.memory.origins_of(nodes)
                 if origins or (region.root.kind == "parameter" and not region.root.path):
                     written[region] = origins
         for widen in (False, True):
@@ -189,7 +193,7 @@ class Function:
                     region = region._replace(root=blurred(region.root)) if widen else region
                     earlier, known = joined.get(region.root, (region, ()))
                     joined[region.root] = hull(earlier, region), (*known, *origins)
-                written = {region: merged(origins) for region, origins in joined.values()}
+                written = {region: merged(origins) for region, origins in joined.values() if not is_remote(region.root)}
         summary.writes = tuple(Written(region, origins) for region, origins in written.items())
 
     def _link(self, call: Call) -> None:
@@ -215,7 +219,7 @@ class Function:
     def _add_link(self, at: Node, callee: int | None, to: Origin, nodes: list[Node], how: str) -> None:
         if mask := self.memory.mask(nodes):
             checks = self._checks.on_passing(nodes, mask, at)
-            self.links.append(Link(at.site, callee, to, merged(self.memory.decode(mask)), checks, how))
+            self.links.append(Link(at.site, callee, to, self.memory.origins_of(nodes), checks, how))
             self.linked.append((at, nodes))
 
     def _convention(self, summary: Summary) -> None:

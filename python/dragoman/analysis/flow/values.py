@@ -130,7 +130,7 @@ class Values:
 def _add(values: Values, op: str, size: int, a: Value, b: Value) -> Value | None:
     if b.const is not None and a.op == "ADD" and a.args[1].const is not None:
         return values.plus(a.args[0], b.const + a.args[1].const)
-    return a if b.const == 0 else None
+    return a if b.const == 0 else values.make("MULT", size, a, values.const(2, size)) if a is b else None
 
 
 def _subtract(values: Values, op: str, size: int, a: Value, b: Value) -> Value | None:
@@ -221,10 +221,17 @@ def _equality(values: Values, op: str, size: int, a: Value, b: Value) -> Value |
     return values.make(op, 1, *a.args) if a.op in ("SUB", "XOR") and b.const == 0 else None
 
 
-def _less(values: Values, op: str, size: int, a: Value, b: Value) -> Value | None:
-    """Tests for zero, as a machine with no flags writes them."""
-    zero = values.const(0, a.size)
-    return values.make("EQUAL", 1, a, zero) if b.const == 1 else values.make("NOTEQUAL", 1, b, a) if a is zero else None
+def _order(values: Values, op: str, size: int, a: Value, b: Value) -> Value | None:
+    """Tests of a truth value, and for zero, as a machine with no flags writes them."""
+    truth, number = (a, b) if a.is_truth else (b, a)
+    if truth.is_truth and number.const is not None:
+        pairs = ((bit, number.const) if truth is a else (number.const, bit) for bit in (0, 1))
+        if_false, if_true = (OPERATIONS[op](*pair, a.size) for pair in pairs)
+        holds = values.part(truth, 1)
+        return values.const(if_true, 1) if if_false == if_true else holds if if_true else values.negated(holds)
+    if op == "LESS" and (b.const == 1 or a.const == 0):
+        return values.make("EQUAL", 1, a, values.const(0, a.size)) if b.const == 1 else values.make("NOTEQUAL", 1, b, a)
+    return None
 
 
 def _carry(values: Values, op: str, size: int, a: Value, b: Value) -> Value | None:
@@ -258,10 +265,11 @@ def _logic(values: Values, op: str, size: int, a: Value, b: Value) -> Value | No
 
 
 _RULES: dict[str, Callable[[Values, str, int, Value, Value], Value | None]] = {
-    "ADD": _add, "SUB": _subtract, "MULT": _multiply, "SUBPIECE": _subpiece, "PIECE": _piece, "LESS": _less,
+    "ADD": _add, "SUB": _subtract, "MULT": _multiply, "SUBPIECE": _subpiece, "PIECE": _piece,
     "BOOL_NEGATE": _negate,
     **dict.fromkeys(("LEFT", "RIGHT", "SRIGHT"), _shift),
     **dict.fromkeys(("AND", "OR", "XOR"), _bitwise),
+    **dict.fromkeys(("LESS", "LESSEQUAL", "SLESS", "SLESSEQUAL"), _order),
     **dict.fromkeys(EXTENSIONS, _extend),
     **dict.fromkeys(("EQUAL", "NOTEQUAL"), _equality),
     **dict.fromkeys(("CARRY", "SCARRY", "SBORROW"), _carry),

@@ -10,18 +10,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.analysis import rules
 from dragoman.analysis.flow.cache import Cache, code_version, digest
+from dragoman.analysis.flow.parts import stray_pointers
 from dragoman.analysis.flow.paths import Finding, Gap, Paths
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.records import Analysed, Summary
 from dragoman.analysis.signals import exported_functions
-from dragoman.engine.pcode_records import Listing, Machine
+from dragoman.engine.pcode_records import Listing, Machine, Undefined
+from dragoman.errors import InputError
 from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.facts.targets import resolve
 from dragoman.task import Task
+from dragoman.text import one_line
 from dragoman.workspace.base import Workspace
 
 if TYPE_CHECKING:
     from dragoman.analysis.flow.summarise import Function
 
+_MOST_UNDEFINED = 500
 MOST_INSTRUCTIONS = 60_000  # in one function
 _LARGEST_LIBRARY_COPY = 600
 
@@ -37,6 +42,7 @@ class Report(NamedTuple):
     hides_text: dict[int, int]
     copies: dict[int, str]  # functions that behave as a library function
     indirect_calls: tuple[int, int]
+    absorbed: dict[int, tuple[int, int]]
 
 
 class Flow:
@@ -45,7 +51,9 @@ class Flow:
         about = self.facts.about
         self._cache = Cache(f"{about['sha256']} {about['language']} {about['image_base']}")
         self._engine_key = digest([about[key] for key in ("ghidra", "language", "compiler", "spaces")], Listing._fields)
-        self._code_keys, self._data_key = self.facts.cached("flow-keys", ("structure",), lambda: _keys(self.facts))
+        self._code_keys, self._data_key, self._loose_key = self.facts.cached(
+            "flow-keys", ("structure",), lambda: _keys(self.facts)
+        )
         self._summary_key = digest(code_version(), self._engine_key, self._data_key, rules.load("calls"))
 
     @cached_property
@@ -53,7 +61,11 @@ class Flow:
         weights = rules.load("ranking")
         structure = self.facts.cached("flow-names", ("structure",), lambda: _structure_key(self.facts))
         key = digest(
-            self._summary_key, self._code_keys, structure, [weights[part] for part in ("inputs", "checks", "flaws")]
+            self._summary_key,
+            self._code_keys,
+            self._loose_key,
+            structure,
+            [weights[part] for part in ("inputs", "checks", "flaws")],
         )
         kept = self.facts.cached("flow-report", (), dict[bytes, Report])
         if key not in kept:
@@ -76,9 +88,63 @@ class Flow:
 
                 machine = engine.part(RawPcode).machine()
             self._cache.put("machine", 0, key, machine)
-        return Program(self.facts, machine)
+        return Program(self.facts, machine, self._undefined())
+
+    def _undefined(self) -> dict[int, Undefined]:
+        """Functions that Ghidra has missed, as it often does in optimised ARM code."""
+        facts = self.facts
+        pending = stray_pointers(facts)[:_MOST_UNDEFINED]
+        key = digest(self._engine_key, pending, self._code_keys, self._loose_key)
+        found = self._cache.get("undefined", 0, key) if pending else {}
+        if found is None:
+            found, entries = {}, {*facts.column("SELECT address FROM functions"), *(at & ~1 for at in pending)}
+            stops = set(facts.column("SELECT address FROM functions WHERE no_return"))
+            with self.workspace.engine(self._task) as engine:
+                from dragoman.engine.java.raw_pcode import RawPcode
+
+                revision, reader = engine.revision(), engine.part(RawPcode)
+                for pointer in pending:
+                    own = reader.undefined(pointer, entries, stops) if len(found) < _MOST_UNDEFINED else None
+                    if own:
+                        found[pointer if pointer in own.listing.addresses else pointer - 1] = own
+                        called = {target for _, target in own.calls} - entries
+                        pending += sorted(called)
+                        entries |= called
+                self.workspace.keep(engine, revision, lambda: self._cache.put("undefined", 0, key, found))
+        return found
 
     def listing(self, function: int) -> Listing:
+        program = self.program
+        if function in program.undefined:
+            return program.undefined[function].listing
+        owner = program.absorbed[function][1] if function in program.absorbed else function
+        whole = self._listing(owner)
+        if not program.absorbed:
+            return whole
+        kept = [index for index, site in enumerate(whole.addresses) if program.owner(site, owner) == function]
+        return Listing(*([column[index] for index in kept] for column in whole[:3]), whole.preset)  # type: ignore[arg-type]
+
+    def holder(self, address: int) -> int | None:
+        """The function with code that an address is in, counting those that Ghidra does not have."""
+        program = self.program
+        if function := self.facts.function_containing(address):
+            return program.owner(address, function.address) if function.address in self._code_keys else None
+        return next((entry for entry, own in program.undefined.items() if address in own.listing.addresses), None)
+
+    def resolve(self, typed: str) -> int:
+        """The function with code that is named, or that holds the address."""
+        address = resolve(self.facts, typed)
+        function = self.holder(self.program.final.get(address, address))
+        if function is None:
+            what = (
+                "an import, whose code is not in this program"
+                if self.program.final.get(address) in self.program.imports
+                else "not in a function"
+            )
+            raise InputError(f"{one_line(typed, 80)} is {what}. Name a function of the program.")
+        return function
+
+    def _listing(self, function: int) -> Listing:
         key = digest(self._engine_key, self._code_keys[function])
         listing = self._cache.get("listing", function, key)
         if listing is None:
@@ -103,7 +169,9 @@ class Flow:
                 (c, keys.get(c), program.models.get(c), program.imports.get(c)) for c in sorted(program.needs[function])
             ]
             own = program.models.get(function), min(self._callers[function], 3)
-            key = keys[function] = digest(self._summary_key, self._code_keys[function], callees, own)
+            owner = program.absorbed.get(function, (0, function))[1]
+            code = self._code_keys.get(owner, self._loose_key), program.absorbed, list(program.undefined)
+            key = keys[function] = digest(self._summary_key, code, callees, own)
             analysed = self._cache.get("analysed", function, key)
             if analysed is None:
                 self._task.progress("Following data flow", done, len(order))
@@ -141,7 +209,7 @@ class Flow:
                 return Analysed(Summary(model={**(program.library.find(name) or {}), "copy": True}))
         return analysed
 
-    def function(self, entry: int) -> "Function":
+    def function(self, entry: int, eager: bool = False) -> "Function":
         """Worked out again, with just the summaries that it had the first time."""
         from dragoman.analysis.flow.summarise import Function
 
@@ -151,11 +219,12 @@ class Flow:
             for callee, own in analysed.items()
             if self._places[callee] < self._places[entry] and not own.error
         }
+        program.eager = eager
         return Function(program, entry, self.listing(entry))
 
     def _join(self, weights: rules.Rules) -> Report:
         analysed = self.analysed
-        paths = Paths(self.program, analysed, weights, self._open_functions())
+        paths = Paths(self.program, analysed, weights, self.open_functions)
         resolved, indirect = (sum(own.indirect_calls[side] for own in analysed.values()) for side in (0, 1))
         return Report(
             paths.findings(),
@@ -170,11 +239,15 @@ class Flow:
                 if "copy" in (own.summary.model or ())
             },
             (resolved, indirect),
+            self.program.absorbed,
         )
 
-    def _open_functions(self) -> dict[int, str]:
+    @cached_property
+    def open_functions(self) -> dict[int, str]:
+        """Those that code which cannot be seen may call, each with the reason."""
         facts, analysed = self.facts, self.analysed
         called = set(facts.column("SELECT callee FROM calls WHERE kind != 'indirect'"))
+        called.update(self.program.absorbed, *(self.program.needs[function] for function in self.program.undefined))
         started = {link.callee for own in analysed.values() for link in own.links if link.how == "loose"}
         pointed = set(facts.column("SELECT function FROM slots")) | set(analysed) - called
         # Position-independent code loads the address of a function to call it, so a mention must be a store or an argument.
@@ -191,12 +264,12 @@ def _may_be_library_copy(program: Program, function: int, summary: Summary) -> b
     first = program.arguments[0]
     targets = {written.region.root for written in summary.writes if not written.region.root.path}
     if targets:
-        return all(root.id == first for root in targets) and any(w.region.end > 1 << 32 for w in summary.writes)
+        return any(root.id == first for root in targets) and any(w.region.end > 1 << 32 for w in summary.writes)
     return summary.inputs == (first,) and summary.result_span is None and bool(summary.result_origins)
 
 
-def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes]:
-    """A hash of each function's code, and one of the data that any function's analysis may consult."""
+def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes, bytes]:
+    """Hashes of each function's code, of the data that any function's analysis may consult, and of all code."""
     parts: dict[int, list[object]] = defaultdict(list)
     for function, start, end in facts.rows(f"SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function WHERE {HAS_CODE} ORDER BY 1, 2"):  # fmt: skip
         parts[function] += [start, facts.read(start, end - start + 1)]
@@ -218,7 +291,12 @@ def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes]:
         )
     ]
     literals = [facts.read(start, end - start + 1) for start, end in gaps]
-    return {function: digest(*own) for function, own in parts.items() if own}, digest(*data, *literals, layout)
+    everything = digest(*facts.column("SELECT bytes FROM memory"))
+    return (
+        {function: digest(*own) for function, own in parts.items() if own},
+        digest(*data, *literals, layout),
+        everything,
+    )
 
 
 def _structure_key(facts: Facts) -> bytes:

@@ -1,17 +1,20 @@
 """Reads each instruction's own p-code, and the calling convention that gives it meaning."""
 
+from collections.abc import Container
 from typing import Any
 
+from ghidra.app.util import PseudoDisassembler
 from ghidra.program.model.data import PointerDataType
 from ghidra.program.model.listing import Function, Instruction
-from java.lang import String
-from java.util import Arrays
+from java.lang import Exception as JavaException
+from java.util import ArrayList, Arrays
 
 from dragoman.engine.java.columns import Column
 from dragoman.engine.java.session import Session
-from dragoman.engine.pcode_records import Listing, Machine
+from dragoman.engine.pcode_records import Listing, Machine, Undefined
 
 _ARGUMENTS = 16
+_LONGEST_UNDEFINED = 5000
 
 
 class RawPcode:
@@ -47,24 +50,61 @@ class RawPcode:
             result=_location(result)[1] if result.isRegisterStorage() else -1,
             preserved=[(int(v.getOffset()), int(v.getSize())) for v in model.getUnaffectedList() if v.isRegister()],
             stack_shift=int(model.getStackshift()),
+            operations=[language.getUserDefinedOpName(n) for n in range(language.getNumberOfUserDefinedOpNames())],
             purges=purges,
         )
 
     def listing(self, entry: int) -> Listing:
-        function, spaces = self._session.function(entry), self._session.spaces
-        instructions = Column(self._program.getListing().getInstructions(function.getBody(), True), Instruction)
+        function = self._session.function(entry)
+        return self._listed(
+            self._program.getListing().getInstructions(function.getBody(), True), function.getEntryPoint()
+        )
+
+    def _listed(self, found: Any, entry: Any) -> Listing:
+        instructions = Column(found, Instruction)
         # One call turns the whole function into text, which is far cheaper than a call for each operand.
-        text = str(String.valueOf(Arrays.deepToString(instructions.get("getPcode").items.toArray())))
+        text = str(Arrays.deepToString(instructions.get("getPcode").items.toArray()))
         context, preset = self._program.getProgramContext(), {}
         for register in self._preset:
-            if (value := context.getValue(register, function.getEntryPoint(), False)) is not None:
+            if (value := context.getValue(register, entry, False)) is not None:
                 preset[int(register.getOffset())] = int(value.toString())
         return Listing(
-            spaces.keys(instructions, "getMinAddress"),
+            self._session.spaces.keys(instructions, "getMinAddress"),
             instructions.numbers("getDefaultFallThroughOffset"),
             text[2:-2].split("], [") if len(instructions) else [],
             preset,
         )
+
+    def undefined(self, pointer: int, entries: Container[int], stops: Container[int]) -> Undefined | None:
+        """Disassemble a function without changing the program. `stops` are the functions that do not return."""
+        spaces, listing, disassembler = (
+            self._session.spaces,
+            self._program.getListing(),
+            PseudoDisassembler(self._program),
+        )
+        mode = pointer & 1 if self._program.getRegister("LowBitCodeMode") else 0
+        found, calls, pending = {}, [], [pointer - mode]
+        while pending:
+            at = pending.pop()
+            if at in found or not listing.isUndefined(spaces.address(at), spaces.address(at)):
+                continue
+            try:
+                instruction = disassembler.disassemble(spaces.address(at + mode))
+                instruction.getPcode()
+            except (JavaException, AttributeError):
+                return None
+            found[at], flow = instruction, instruction.getFlowType()
+            targets = [spaces.key_of(target) for target in instruction.getFlows()]
+            for target in (target for target in targets if target is not None):
+                is_call = flow.isCall() or target in entries or not listing.isUndefined(*[spaces.address(target)] * 2)
+                calls += [(at, target)] * is_call
+                pending += [target] * (not is_call)
+            if instruction.hasFallthrough() and not (flow.isCall() and any(target in stops for target in targets)):
+                pending.append(at + instruction.getDefaultFallThroughOffset())
+            if len(found) > _LONGEST_UNDEFINED:
+                return None
+        ordered = ArrayList([found[at] for at in sorted(found)])
+        return Undefined(self._listed(ordered, spaces.address(pointer - mode)), calls) if found else None
 
 
 def _location(storage: Any) -> tuple[str, int]:

@@ -1,0 +1,1 @@
+"""Runs single functions in Ghidra's p-code emulator, with models in place of the C library."""
