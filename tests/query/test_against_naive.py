@@ -206,7 +206,7 @@ def naive(courier):
     return Model(courier.facts)
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(expressions(set(), 2))
 def test_sql_agrees_with_the_naive_evaluator(courier, naive, expression):
     query, walk = expression

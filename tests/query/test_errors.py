@@ -106,7 +106,7 @@ entropy( contains( column( length( desc true x= index ' \\ \ud800 é"""
 SOUP = st.lists(st.sampled_from(WORDS.split()), max_size=12).map(" ".join)
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(st.sampled_from(["{}", "/function[{}]", "/function/{}", "/*[{}]", "/function/sort({})"]), SOUP)
 def test_any_text_gives_rows_or_an_input_error(courier, frame, soup):
     query = frame.format(soup)

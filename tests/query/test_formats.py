@@ -44,7 +44,12 @@ def test_strings_in_other_scripts_and_widths(program):
 
 
 def test_a_table_gives_an_indirect_call_its_targets(program):
-    handlers = {program.using(text) for text in ("route field", "body: ", "licence key")}
+    users = program.run("/string[@value ~= '^(route field|body: |licence key)']/used-by::function")
+    handlers = {row["address"] for row in users.rows}
+    if len(handlers) < 3:  # Ghidra 10.3 makes no function of PE code that only a pointer leads to
+        assert "outside any function has 2 more references" in users.notes[0]
+        return
+    assert users.notes == []
     serve = program.using("served")
     assert program.addresses(f"/at({serve})/may-call::function") == handlers
     assert program.addresses(f"/at({serve})/uses::table/function") == handlers

@@ -73,6 +73,15 @@ def test_a_rename_shows_in_callers_and_redoes_only_them(program):
     assert program.names("/function[@code ~= 'hash_name']") == []
 
 
+def test_a_call_from_outside_any_function_is_noted(program):
+    (site,) = program.addresses("/call[@name == 'system']")
+    with program.workspace.editing(Task()) as engine, analyst.transaction(engine._program) as java:
+        java.getFunctionManager().removeFunction(analyst.function_named(java, "fetch_update").getEntryPoint())
+    found = program.run("/import[@name == 'system']/called-by::function")
+    assert (found.rows, found.notes) == ([], program.tool("get_function", target="system")["notes"])
+    assert site in found.notes[0]
+
+
 def test_a_save_made_outside_is_noticed(program):
     from dragoman.engine.java.opening import OpenProgram
 

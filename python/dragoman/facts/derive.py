@@ -27,7 +27,7 @@ def rebuild(facts: Facts) -> None:
 
     ordinary = Intervals(facts.rows(f"SELECT address, end FROM sections WHERE loaded AND NOT {_IS_METADATA}"))
     headers = Intervals(facts.rows(f"SELECT address, end FROM data WHERE {_IS_HEADER}"))
-    words = _pointer_words(facts) | typed_pointers
+    words = pointer_words(facts) | typed_pointers
     words = {at: to for at, to in words.items() if ordinary.find(at) and not headers.find(at) and not bodies.find(at)}
     taken = {target for _, target, _, kind in mentions if kind == "data"} | set(words.values())
     rows = undefined.all_globals(facts, bodies, {mention[1] for mention in mentions}, taken)
@@ -82,7 +82,7 @@ def _sort_references(
     return list(calls.values()), mentions, pointers
 
 
-def _pointer_words(facts: Facts) -> dict[int, int]:
+def pointer_words(facts: Facts) -> dict[int, int]:
     """Aligned words of data that hold an address in the program, whether or not Ghidra has typed them as pointers."""
     import numpy as np
 

@@ -80,6 +80,8 @@ PREPARED = {
         ON e.address BETWEEN t.address AND {_LAST_SLOT}""",
     "class_types": """SELECT t.rowid, c.address FROM classes AS c CROSS JOIN types AS t
         ON t.name IN (c.name, substr(c.name, length(rtrim(c.name, replace(c.name, ':', ''))) + 1))""",
+    "class_bases": "SELECT class, base FROM bases",
+    "class_tables": "SELECT class, address FROM tables WHERE class IS NOT NULL",
     "variable_types": """SELECT e.rowid, t.rowid FROM variables AS e CROSS JOIN types AS t
         ON t.name = rtrim(substr(e.type, 1, instr(e.type || '[', '[') - 1), ' *')""",
     "global_types": "SELECT e.address, t.rowid FROM globals AS e CROSS JOIN types AS t ON t.path = e.base_type",
@@ -178,13 +180,13 @@ def _types_and_classes() -> None:
     _relate(typed, "variable", "type", _prepared("variable_types"), needs=DETAILS)
     _relate("references/referenced-by", "type", "type", _prepared("type_parts"))
     _relate("has-symbol/has-symbol", f"{_CALLABLE} {_GLOBALS}", "symbol", Link("address", "rowid", "symbols"))
-    methods = "tables AS t JOIN slots AS e ON e.owner = t.address"
-    _relate("inherits/inherited-by", "class", "class", Link("class", "base", "bases"))
-    _relate("implements/implemented-by", "class", _CALLABLE, Link("t.class", "e.function", methods))
+    methods = "temp.class_tables AS t JOIN slots AS e ON e.owner = t.b"
+    _relate("inherits/inherited-by", "class", "class", _prepared("class_bases"))
+    _relate("implements/implemented-by", "class", _CALLABLE, Link("t.a", "e.function", methods))
     # A struct stands for the class of its name.
-    bases = "temp.class_types AS c JOIN bases AS e ON e.class = c.b JOIN temp.class_types AS p ON p.b = e.base"
+    bases = "temp.class_types AS c JOIN temp.class_bases AS e ON e.a = c.b JOIN temp.class_types AS p ON p.b = e.b"
     _relate("inherits/inherited-by", "type", "type", Link("c.a", "p.a", bases))
-    of_type = f"{methods} JOIN temp.class_types AS c ON c.b = t.class"
+    of_type = f"{methods} JOIN temp.class_types AS c ON c.b = t.a"
     _relate("implements/", "type", _CALLABLE, Link("c.a", "e.function", of_type))
 
 
@@ -200,7 +202,7 @@ def _containment() -> None:
             within = f"sections AS k JOIN {rows} ON {address} BETWEEN k.address AND k.end"
             _relate(_CONTAINING, "section", name, Link("k.address", item.id, within))
         if name != "index":
-            same = f"e.type = '{name}' AND e.address IS {address} AND e.key = CAST({item.key} AS TEXT)"
+            same = f"e.type = '{name}' AND e.address IS {address} AND e.key = {item.key}"
             entries = "temp.index_entries AS e"
             link, back = (f"{first} CROSS JOIN {then} ON {same}" for first, then in ((entries, rows), (rows, entries)))
             _relate(_CONTAINING, "index", name, Link("e.index_id", item.id, link), Link("e.index_id", item.id, back))
@@ -209,7 +211,7 @@ def _containment() -> None:
     _relate(_CONTAINING, "function", "comment", Link("r.function", "e.rowid", comments), commented)
     passed = "call_sites AS c JOIN arguments AS e USING (site)"
     _relate(_CONTAINING, _CALLS, "argument", Link("c.rowid", "e.rowid", passed))
-    _relate(_CONTAINING, "class", "vtable", Link("class", "address", "tables"))
+    _relate(_CONTAINING, "class", "vtable", _prepared("class_tables"))
     _relate(_CONTAINING, "vtable table", _CALLABLE, Link("owner", "function", "slots"))
     for target, table, column in (("import", "functions", "e.address"), ("symbol", "symbols", "e.rowid")):
         imported = f"temp.libraries AS k JOIN {table} AS e ON e.library = k.name"

@@ -33,10 +33,10 @@ def closure(scratch: Scratch, items: Items, route: Route) -> Items:
             if type_name in route.types:
                 item, listed = TYPES[type_name], scratch.bind(json.dumps(sorted(ids)), "ids")
                 columns = f"{result.n}, '{type_name}', {scratch.bind(origin, 'origin')}, j.value"
-                source = f"json_each({listed}) AS j CROSS JOIN {item.table} AS x ON {item.id} = j.value"
-                result.sizes[type_name] += scratch.add(
-                    f"SELECT {columns}, {item.attribute('address')}, NULL FROM {source}"
-                )
+                rest = f"{item.attribute('address')}, NULL FROM json_each({listed}) AS j"
+                rest += f" CROSS JOIN {item.table} AS x ON {item.id} = j.value"
+                rest = f"j.value, NULL FROM json_each({listed}) AS j" if item.id == "x.address" else rest
+                result.sizes[type_name] += scratch.add(f"SELECT {columns}, {rest}")
     return result
 
 
@@ -49,19 +49,19 @@ def _prepare(scratch: Scratch, items: Items, route: Route) -> None:
 
 
 def _reach(scratch: Scratch, frontier: Ids, targets: dict[tuple[str, Link], set[str]], depth: int | None) -> Ids:
-    tried: dict[str, set[int]] = defaultdict(set)
+    tried: dict[str, set[Any]] = defaultdict(lambda: {None})
     reached: Ids = defaultdict(list)
     level = 0
     while frontier and (depth is None or level < depth):
         fresh: dict[str, set[int]] = defaultdict(set)
         for (source, link), types in targets.items():
             if source in frontier:
-                found = set(_ids(scratch, "edge.b", frontier[source], f"({link.sql}) AS edge ON edge.a = j.value"))
+                found = _ids(scratch, "edge.b", frontier[source], f"({link.sql}) AS edge ON edge.a = j.value")
                 for type_name in types:
-                    fresh[type_name] |= found - tried[type_name] - {None}
+                    fresh[type_name].update(found)
         frontier, level = {}, level + 1
-        for type_name, candidates in fresh.items():
-            item = TYPES[type_name]
+        for type_name, neighbours in fresh.items():
+            item, candidates = TYPES[type_name], neighbours - tried[type_name]
             tried[type_name] |= candidates
             of_type = f"{item.table} AS x ON {item.id} = j.value WHERE {item.where}"
             if candidates and (ids := _ids(scratch, "j.value", sorted(candidates), of_type)):

@@ -6,6 +6,7 @@ decompile only the functions that it needs.
 
 from collections.abc import Collection
 
+from dragoman.facts.strays import stray_notes
 from dragoman.query import names, steps
 from dragoman.query.axes import Edge
 from dragoman.query.closure import closure
@@ -18,6 +19,8 @@ from dragoman.query.vocabulary import FLOW, TYPES
 
 # For a predicate on more items than this, one walk back from the path's end may beat one walk from each item.
 MANY_ITEMS = 64
+_TO_REFERRERS = ("called-by", "used-by", "referenced-by")
+_MOST_CHECKED_FOR_STRAYS = 500
 
 
 def _conjuncts(predicates: list[Node]) -> list[Node]:
@@ -68,10 +71,18 @@ class Evaluator:
     def _step(self, step: Step, items: Items) -> Items:
         what, predicates = step.what, _conjuncts(step.predicates)
         if isinstance(what, Move):
-            return self._move(items, self._route(what, items), predicates)
+            route = self._route(what, items)
+            if what.axis in _TO_REFERRERS and "function" in route.types and not items.has_origins:
+                self._note_strays(items)
+            return self._move(items, route, predicates)
         if isinstance(what, Attribute):
             what = Call(what.at, "show", [what])
         return self._filter(items if isinstance(what, Here) else self.evaluate(what, items), predicates)
+
+    def _note_strays(self, items: Items) -> None:
+        if 0 < items.size <= _MOST_CHECKED_FOR_STRAYS:
+            targets = [row[0] for row in self.scratch.rows(f"SELECT address FROM sets WHERE n = {items.n}")]
+            self.scratch.note(stray_notes(self.scratch.facts, targets))
 
     def _route(self, move: Move, items: Items) -> Route:
         route = names.route(move, items.types)

@@ -79,32 +79,40 @@ def _columns(scratch: Scratch, page: Items, type_name: str) -> dict[str, Node]:
 
 
 def _rows(evaluator: Evaluator, page: Items) -> tuple[list[Row], list[Identity]]:
-    scratch, found = evaluator.scratch, {}
-    for type_name in page.present or ([min(page.types)] if page.columns else []):
-        columns = _columns(scratch, page, type_name)
-        values = ", ".join(evaluator.sql_for(page, type_name, node) for node in columns.values())
-        flags = [
-            isinstance(node, Attribute) and names.find_attribute(node.name, page.types) in BOOLEAN_ATTRIBUTES
-            for node in columns.values()
-        ]
-        # What is usually empty or false is left out, unless it was asked for.
-        optional = {"namespace", "thunk"}.difference(page.columns)
-        headings = list(columns)
-        sql = f"SELECT s.id, s.address, CAST({TYPES[type_name].key} AS TEXT), {values} {page.joined(type_name)}"
-        reasons, shown = page.reasons if type_name == "function" else {}, scratch.addresses.format
-        for item, address, key, name, *cells in scratch.rows(sql):
-            row = {"type": type_name, "address": None if address is None else shown(address), "name": name or ""}
-            for heading, is_flag, value in zip(headings[1:], flags[1:], cells, strict=True):
-                if value or (value is not None and heading not in optional):
-                    row[heading] = bool(value) if is_flag else value
-            if page.inferred:
-                row["inferred"] = True
-            if address in reasons:
-                row["why"] = reasons[address]
-            found[type_name, item] = row, (type_name, address, key)
-    order = scratch.rows(f"SELECT type, id FROM sets WHERE n = {page.n} ORDER BY {page.order}") if found else []
-    ordered = [found[item] for item in order if item in found]
+    """Each type's rows come in order, so the order of types is all that it takes to interleave them."""
+    types = page.present or ([min(page.types)] if page.columns else [])  # a mistake shows even with no rows
+    by_type = {type_name: _rows_of_type(evaluator, page, type_name) for type_name in types}
+    if len(by_type) == 1:
+        return by_type[types[0]]
+    pairs = {type_name: zip(*lists, strict=True) for type_name, lists in by_type.items()}
+    order = evaluator.scratch.rows(f"SELECT type FROM sets AS s WHERE n = {page.n} ORDER BY {page.order}")
+    ordered = [pair for (type_name,) in order if (pair := next(pairs[type_name], None))]
     return [row for row, _ in ordered], [identity for _, identity in ordered]
+
+
+def _rows_of_type(evaluator: Evaluator, page: Items, type_name: str) -> tuple[list[Row], list[Identity]]:
+    scratch, columns = evaluator.scratch, _columns(evaluator.scratch, page, type_name)
+    values = [evaluator.sql_for(page, type_name, node) for node in columns.values()]
+    # What is usually empty or false is left out, unless it was asked for.
+    optional = {"namespace": "''", "thunk": "0"}
+    values = [
+        f"nullif({sql}, {optional[name]})" if name in optional and name not in page.columns else sql
+        for name, sql in zip(columns, values, strict=True)
+    ]
+    selected = f"s.address, CAST({TYPES[type_name].key} AS TEXT), {', '.join(values)}"
+    found = scratch.rows(f"SELECT {selected} {page.joined(type_name)} ORDER BY {page.order}")
+    shown = scratch.addresses.format
+    addresses = [None if cells[0] is None else shown(cells[0]) for cells in found]
+    rows: list[Row] = [{"type": type_name, "address": address, "name": ""} for address in addresses]
+    for position, (heading, node) in enumerate(columns.items(), 2):
+        is_flag = isinstance(node, Attribute) and names.find_attribute(node.name, page.types) in BOOLEAN_ATTRIBUTES
+        for row, cells in zip(rows, found, strict=True):
+            if cells[position] is not None:
+                row[heading] = bool(cells[position]) if is_flag else cells[position]
+    for row, (address, *_) in zip(rows, found, strict=True) if page.inferred or page.reasons else ():
+        row |= {"inferred": True} if page.inferred else {}
+        row |= {"why": page.reasons[address]} if type_name == "function" and address in page.reasons else {}
+    return rows, [(type_name, cells[0], cells[1]) for cells in found]
 
 
 def _near_misses(scratch: Scratch) -> list[str]:

@@ -9,7 +9,7 @@ from dragoman.query.scratch import Scratch
 from dragoman.query.tree import Node
 from dragoman.query.vocabulary import TYPES
 
-_BY_ADDRESS = "address IS NULL, address < 0, address, type, id"
+_BY_ADDRESS = "s.address < 0 NULLS LAST, s.address, s.type, s.id"
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Items:
 
     @property
     def order(self) -> str:
-        return f"rank {self.ranking} NULLS LAST, {_BY_ADDRESS}" if self.ranking else _BY_ADDRESS
+        return f"s.rank {self.ranking} NULLS LAST, {_BY_ADDRESS}" if self.ranking else _BY_ADDRESS
 
     def of_type(self, type_name: str) -> str:
         return f"s.n = {self.n} AND s.type = '{type_name}'"
@@ -99,7 +99,7 @@ class Sets:
 
     def slice(self, items: Items, first: int, count: int) -> Items:
         """Within each origin. A negative `first` counts from the end."""
-        result, rows = self.like(items), f"FROM sets WHERE n = {items.n}"
+        result, rows = self.like(items), f"FROM sets AS s WHERE n = {items.n}"
         first, count = (max(-(1 << 40), min(number, 1 << 40)) for number in (first, count))
         if items.has_origins:
             numbered = f"""SELECT *, row_number() OVER (PARTITION BY origin ORDER BY {items.order}) - 1 AS position,

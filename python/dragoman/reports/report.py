@@ -88,7 +88,8 @@ def _diagrams(call: Call, found: dict[str, Any]) -> Iterator[Graph]:
         graphs.append(calls.around(workspace, start, 0, 3, _MOST_NODES, task, imports=False))
         graphs[0].title = f"Calls from {workspace.facts.name_at(start)}"
     for row in found["ranking"][:_MOST_DIAGRAMS]:
-        graphs.append(calls.around(workspace, parse(row["address"]) or 0, 2, 1, _MOST_NODES, task))
+        if function := workspace.facts.function_at(parse(row["address"]) or 0):  # Ghidra may have made none there
+            graphs.append(calls.around(workspace, function.address, 2, 1, _MOST_NODES, task))
     yield from (graph for graph in graphs if graph.edges)
     maps = (calls.code_map(workspace, index, _MOST_NODES, task) for index in workspace.store.indexes.all())
     yield from (graph for graph in maps if graph.nodes)

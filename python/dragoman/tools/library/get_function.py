@@ -7,6 +7,7 @@ from dragoman.engine.records import FunctionDetails
 from dragoman.facts.dispatch import inferred_calls
 from dragoman.facts.file import Facts, Function
 from dragoman.facts.memory import Memory
+from dragoman.facts.strays import stray_notes
 from dragoman.facts.targets import resolve_function
 from dragoman.inputs import Input, Target, spellings
 from dragoman.text import one_line
@@ -35,7 +36,7 @@ def get_function(call: Call, given: GetFunction) -> Result:
     if function.thunk is not None:
         result["thunk_of"] = f"{facts.name_at(function.thunk)} at {facts.addresses.format(function.thunk)}"
     real = function.address if function.thunk is None else function.thunk
-    notes = []
+    notes = stray_notes(facts, [real])
     for name, sql in _NEIGHBOURS.items():
         rows = facts.records(sql, {"function": real if name == "callers" else function.address})
         result[name] = [_formatted(facts, row) for row in rows[:_MOST_NEIGHBOURS]]
