@@ -2,6 +2,7 @@
 
 import os
 import time
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 from docking.widgets.fieldpanel import FieldPanel
@@ -10,7 +11,6 @@ from dragoman.task import Task
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.ui import window as windows
-from dragoman.ui.launch import on_swing_thread
 from dragoman.ui.swing import copy
 from generic.theme import ThemeManager
 from ghidra.app.services import ProgramManager
@@ -25,7 +25,7 @@ from javax.imageio import ImageIO
 from javax.swing import AbstractButton, JLabel, JList, JTable, KeyStroke, SwingUtilities
 from javax.swing.text import JTextComponent
 
-PATIENCE = 90  # seconds; only a failing test waits this long
+PATIENCE = float(os.environ.get("DRAGOMAN_TEST_PATIENCE", 90))  # seconds; only a failing test waits this long
 MODIFIERS = {
     InputEvent.CTRL_DOWN_MASK: KeyEvent.VK_CONTROL,
     InputEvent.SHIFT_DOWN_MASK: KeyEvent.VK_SHIFT,
@@ -51,14 +51,28 @@ def cells(table):
 
 
 class Desk:
-    swing = staticmethod(on_swing_thread)
-
     def __init__(self, tool, master_of):
         self.tool = tool
         self.window = next(window for window in windows.windows if window.tool == tool)
         self.programs = tool.getService(ProgramManager)
         self.robot = Robot()
         self._master_of = master_of
+
+    def swing(self, action):
+        """Its result, from the Swing thread. A dialog that holds it up fails the test rather than hanging it."""
+        future = Future()
+
+        def run():
+            try:
+                future.set_result(action())
+            except Exception as error:
+                future.set_exception(error)
+
+        SwingUtilities.invokeLater(run)
+        if not wait([future], PATIENCE).done:
+            self.screenshot("failure")
+            raise AssertionError(f"The Swing thread did not finish {action}.")
+        return future.result()
 
     # Programs
 
@@ -116,7 +130,7 @@ class Desk:
 
     def wait(self, condition, what=""):
         """Until `condition`, which runs on the Swing thread, gives something true."""
-        deadline = time.monotonic() + float(os.environ.get("DRAGOMAN_TEST_PATIENCE", PATIENCE))
+        deadline = time.monotonic() + PATIENCE
         while not (found := self.swing(condition)):
             if time.monotonic() > deadline:
                 self.screenshot("failure")

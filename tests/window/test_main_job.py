@@ -23,10 +23,10 @@ def test_question_link_card_apply_and_undo(model, desk):
         call("edit_binary", {"edits": [{"op": "rename", "target": at, "value": "check_password"}]}),
         say(ANSWER.format(at=at, secret=secret["address"])),
     )
+    desk.screenshots("empty", "chat")
     desk.go_to(at)
     desk.see(f"At {old_name}")
     assert desk.window.panes["chat"].getComponent().getWidth() >= 350
-    desk.screenshots("empty", "chat")
 
     desk.ask("what does this function do?")
     desk.see("It returns 1 on a match", "(unverified)", "tokens")

@@ -11,6 +11,7 @@ import javax.swing.Timer;
 import ghidra.app.CorePluginPackage;
 import ghidra.app.plugin.PluginCategoryNames;
 import ghidra.app.plugin.ProgramPlugin;
+import ghidra.framework.options.SaveState;
 import ghidra.framework.plugintool.PluginInfo;
 import ghidra.framework.plugintool.PluginTool;
 import ghidra.framework.plugintool.util.PluginException;
@@ -44,12 +45,13 @@ public class DragomanPlugin extends ProgramPlugin {
 	private final Pane chat;
 	private final Timer moved = new Timer(120, event -> this.backend.moved());
 	private Backend backend;
+	private boolean wasPlaced; // in a saved tool, whose layout is the analyst's
 
 	public DragomanPlugin(PluginTool tool) {
 		super(tool);
 		moved.setRepeats(false);
 		chat = new Pane(this, "Chat", () -> backend == null ? new MissingPythonPanel(tool) : backend.chat());
-		chat.dockAsMain();
+		chat.dockAsMain(() -> wasPlaced);
 		skipNewPluginDialog();
 		connect();
 	}
@@ -98,6 +100,16 @@ public class DragomanPlugin extends ProgramPlugin {
 		catch (ReflectiveOperationException e) {
 			Msg.trace(this, "This tool has no extension manager", e);
 		}
+	}
+
+	@Override
+	public void writeConfigState(SaveState state) {
+		state.putBoolean("placed", true);
+	}
+
+	@Override
+	public void readConfigState(SaveState state) {
+		wasPlaced = state.getBoolean("placed", false);
 	}
 
 	@Override

@@ -6,6 +6,7 @@ import java.awt.Dimension;
 import java.awt.event.ComponentAdapter;
 import java.awt.event.ComponentEvent;
 import java.awt.event.HierarchyEvent;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
 import javax.swing.JComponent;
@@ -21,7 +22,7 @@ import ghidra.framework.plugintool.Plugin;
 /** A dockable window whose content is built when it is first seen. */
 public class Pane extends ComponentProvider {
 	private static final int WIDTH = 440;
-	private static final int NARROWEST = 250;
+	private static final int SLIVER = 200;
 
 	private final JPanel holder = new JPanel(new BorderLayout());
 	private final Supplier<JComponent> content;
@@ -46,7 +47,7 @@ public class Pane extends ComponentProvider {
 	}
 
 	/** Ghidra gives a newly docked window a sliver of the tool, so widen it the first time it has a size. */
-	void dockAsMain() {
+	void dockAsMain(BooleanSupplier wasPlaced) {
 		setTitle("Dragoman");
 		dockingTool.addComponentProvider(this, true);
 		holder.addComponentListener(new ComponentAdapter() {
@@ -54,7 +55,7 @@ public class Pane extends ComponentProvider {
 			public void componentResized(ComponentEvent event) {
 				if (holder.isShowing()) {
 					holder.removeComponentListener(this);
-					if (holder.getWidth() < NARROWEST) {
+					if (holder.getWidth() < (wasPlaced.getAsBoolean() ? SLIVER : WIDTH)) {
 						setWidth(WIDTH);
 					}
 				}

@@ -4,6 +4,10 @@ from typing import Any
 
 
 def _make_window(plugin: Any) -> Any:
+    import jpype
+
+    # When a script ends, PyGhidra forgets every module imported meanwhile, even by our threads.
+    jpype.JClass("java.lang.System").setProperty("pyghidra.sys.modules.restore.disable", "true")
     from dragoman.ui.window import Window
 
     return Window(plugin).backend
@@ -20,7 +24,7 @@ def register() -> None:
 
 
 def open_window(tool: Any) -> None:
-    """For a script: add the plugin to a tool if need be, and show the chat."""
+    """Add the plugin to a tool if need be, and show the chat."""
     import jpype
 
     register()

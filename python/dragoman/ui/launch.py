@@ -26,7 +26,7 @@ from dragoman.errors import DragomanError
 from dragoman.settings import load_settings
 from dragoman.task import Task
 from dragoman.ui import hook
-from dragoman.ui.swing import guarded
+from dragoman.ui.swing import guarded, later
 from dragoman.ui.window import CHAT, windows
 from dragoman.workspace.ownership import OwnerLock
 
@@ -123,6 +123,7 @@ def _add_plugin_to_new_tools(project: Any) -> None:
     def added(_workspace: Any, tool: Any) -> None:
         if tool.getToolName() == _CODE_BROWSER:
             hook.open_window(tool)
+            later(lambda: tool.setConfigChanged(False))  # or closing a second one would ask to save it
 
     ignored = ("toolRemoved", "workspaceAdded", "workspaceRemoved", "workspaceSetActive", "propertyChange")
     calls = dict.fromkeys(ignored, lambda *_: None) | {"toolAdded": guarded(added, with_arguments=True)}
