@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 from dataclasses import replace
@@ -96,6 +97,13 @@ def test_text_from_the_binary_stays_text(cli, release, sarif):
     assert not any(tag in page for tag in ("<img", "<a ", "\x1b"))
     (result,) = sarif(cli("query", release, query, "--format", "sarif").stdout)
     assert r"\[click\](x) {{0}}" in result["message"]["text"]
+
+
+def test_a_ranking_as_a_spreadsheet(cli, release, tmp_path):
+    assert cli("triage", release, "-o", tmp_path / "ranking.CSV").status == 0
+    rows = csv.DictReader((tmp_path / "ranking.CSV").read_text("utf-8-sig").splitlines())
+    ranking = cli("triage", release, "--json").json["ranking"]
+    assert [(row["rank"], row["name"]) for row in rows] == [(str(row["rank"]), row["name"]) for row in ranking]
 
 
 def test_an_answer_in_each_format(cli, release, model, tmp_path, sarif):

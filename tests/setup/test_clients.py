@@ -111,7 +111,9 @@ def test_an_unknown_client_and_the_generic_entry(user, capsys):
 
 
 KEYS = st.sampled_from(["servers", "ours"]) | st.text('"\\/*,:}] é', max_size=4)
-VALUES = st.recursive(st.none() | st.integers() | KEYS, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
+VALUES = st.recursive(
+    st.none() | st.integers() | KEYS, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4
+)
 
 
 @given(

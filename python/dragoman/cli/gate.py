@@ -29,9 +29,10 @@ class Format(StrEnum):
     JSON = "json"
     MARKDOWN = "markdown"
     SARIF = "sarif"
+    CSV = "csv"
 
 
-_SUFFIXES = {".json": Format.JSON, ".md": Format.MARKDOWN, ".sarif": Format.SARIF}
+_SUFFIXES = {".json": Format.JSON, ".md": Format.MARKDOWN, ".sarif": Format.SARIF, ".csv": Format.CSV}
 
 
 def _conditions(typed: list[str] | None) -> list[str] | None:
@@ -119,7 +120,10 @@ def _finish(
     outcome = judge(call.workspace, call.task, command, fail_on or [], baselines.read(baseline) if baseline else None)
     text = _rendered(call, outcome, form)
     clear_progress()
-    _write(call, output, text) if output else emit(text.removesuffix("\n"), False)
+    if output:
+        _write(call, output, "\ufeff" * (form == Format.CSV) + text)  # Excel needs the mark to read UTF-8
+    else:
+        emit(text.removesuffix("\n"), False)
     if write_baseline:
         _write(call, write_baseline, baselines.text_of(outcome.findings))
         tell(f"Accepted {counted(len(outcome.findings), 'finding')} into {write_baseline}.")
@@ -141,12 +145,26 @@ def _rendered(call: "Call", outcome: "Outcome", form: Format) -> str:
         return markdown.document(outcome, facts.about["name"])
     if form == Format.TEXT:
         return render(result) + "\n"
+    if form == Format.CSV:
+        from dragoman.spreadsheet import as_text
+
+        return as_text(result if outcome.kind == "query" else _rows_of(outcome))
     if form == Format.SARIF:
         result = sarif.document(outcome, facts, _path_of(call))
     elif outcome.conditions and isinstance(result, dict):
         tripping = [{"address": one.address, "name": one.name, "finding": one.message} for one in outcome.tripping]
         result = result | {"gate": {"status": outcome.status, "fail_on": outcome.conditions, "findings": tripping}}
     return json.dumps(result, indent=1, default=str) + "\n"
+
+
+def _rows_of(outcome: "Outcome") -> list[dict[str, Any]]:
+    if outcome.kind == "ask":
+        return [{"question": outcome.subject} | {key: outcome.result.get(key) for key in ("answer", "status")}]
+    return [
+        {key: row[key] for key in ("rank", "address", "name", "score", "band")}
+        | {"signals": "; ".join(signal["detail"] for signal in row["signals"])}
+        for row in outcome.result["ranking"]
+    ]
 
 
 def _binary(call: "Call") -> Path | None:

@@ -22,12 +22,6 @@ PYTHON_FILE = "python.path"  # tells the headless script which Python has Dragom
 _PARTS = ("ghidra_ext", "ghidra_scripts")
 
 
-def source_folder() -> Path:
-    """The folder with ghidra_ext and ghidra_scripts: inside a wheel's package, or the root of a checkout."""
-    package = Path(__file__).parent.parent
-    return package / "extension" if (package / "extension").is_dir() else package.parent.parent
-
-
 def _files(folder: Path, *parts: str) -> list[Path]:
     found = (file for part in parts for file in sorted((folder / part).rglob("*")))
     return [file for file in found if file.is_file() and "__pycache__" not in file.parts]
@@ -39,7 +33,7 @@ def _fingerprint(folder: Path, *parts: str) -> str:
 
 def compiled(install: Install, jdk: Jdk) -> Path:
     """A jar of the shim's classes and resources."""
-    root = source_folder()
+    root = paths.shipped()
     key = short_hash(f"{_fingerprint(root, 'ghidra_ext')} {install}")
     jar = paths.private_folder(paths.downloads() / "shims") / f"{key}.jar"
     if jar.exists():
@@ -81,13 +75,13 @@ def is_installed(install: Install) -> bool:
 def is_current(install: Install) -> bool:
     """Also true of an extension zip that was built from the same sources."""
     folder = folder_in(install)
-    return is_installed(install) and _fingerprint(folder, *_PARTS) == _fingerprint(source_folder(), *_PARTS)
+    return is_installed(install) and _fingerprint(folder, *_PARTS) == _fingerprint(paths.shipped(), *_PARTS)
 
 
 def install_into(install: Install, jdk: Jdk) -> None:
     from filelock import FileLock
 
-    folder, root = folder_in(install), source_folder()
+    folder, root = folder_in(install), paths.shipped()
     try:
         with FileLock(paths.downloads() / "extension.lock"):
             if not is_current(install):

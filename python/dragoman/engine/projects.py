@@ -185,14 +185,25 @@ def _find_program(project: Path, path: str) -> SavedProgram:
     raise InputError(f"{project}: {cause}.{did_you_mean(wanted, programs)} Its programs: {listed}")
 
 
-def saved_programs(project: Path) -> list[SavedProgram]:
+def _state(properties: Path) -> dict[str, str]:
     from html import unescape
 
+    try:
+        pairs = re.findall(r'NAME="(\w+)" TYPE="\w+" VALUE="([^"]*)"', properties.read_text("utf-8", "replace"))
+    except FileNotFoundError:  # Ghidra is deleting it
+        return {}
+    return {name: unescape(value) for name, value in pairs}
+
+
+def owner_of(project: Path) -> str:
+    return _state(project.with_suffix(".rep") / "project.prp").get("OWNER", "")
+
+
+def saved_programs(project: Path) -> list[SavedProgram]:
     programs = []
     for properties in project.with_suffix(".rep").glob("idata/*/*.prp"):
-        pairs = re.findall(r'NAME="(\w+)" TYPE="\w+" VALUE="([^"]*)"', properties.read_text("utf-8"))
-        state = {name: unescape(value) for name, value in pairs}
-        if state.get("CONTENT_TYPE") == "Program":
+        state = _state(properties)
+        if state.get("CONTENT_TYPE") == "Program" and {"PARENT", "NAME"} <= state.keys():
             path = f"{state['PARENT'].rstrip('/')}/{state['NAME']}"
             file_id = state.get("FILE_ID") or short_hash(f"{project}:{path}")
             database = properties.with_name(f"~{properties.stem}.db")

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from dragoman import __version__
-from dragoman.engine.extension import source_folder
+from dragoman import __version__, paths
 from dragoman.errors import DragomanError
 
 _INSTALLERS_NOTES = ("RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json")
 
 
 def checkout() -> Path | None:
-    return source_folder() if (source_folder() / "pyproject.toml").exists() else None
+    return paths.shipped() if (paths.shipped() / "pyproject.toml").exists() else None
 
 
 def installable(folder: Path) -> Path:

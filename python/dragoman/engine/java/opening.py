@@ -1,18 +1,20 @@
 """Opens a saved program without a window."""
 
+import os
 import shutil
 from typing import Any
 
 from ghidra.framework.store import LockException
-from ghidra.util import NotOwnerException, SystemUtilities
+from ghidra.util import SystemUtilities
 from ghidra.util.exception import VersionException
 from java.io import IOException
-from java.lang import Object, Thread
+from java.lang import Exception as JavaException
+from java.lang import Object, System, Thread
 
 from dragoman.engine.installs import version_numbers
 from dragoman.engine.java import analysis, application, compat
 from dragoman.engine.java.importer import import_binary, locator
-from dragoman.engine.projects import WINDOW_MARKER, ProgramLocation, sibling_for, update_manifest
+from dragoman.engine.projects import WINDOW_MARKER, ProgramLocation, owner_of, sibling_for, update_manifest
 from dragoman.errors import DragomanError, InputError
 from dragoman.files import replacing
 from dragoman.task import Task
@@ -66,15 +68,7 @@ class OpenProgram:
         self.read_only = ""  # the reason
         self._consumer = Object()
         self._location = location
-        try:
-            self._data = self._own(location)
-        except (LockException, NotOwnerException, IOException) as error:
-            self.read_only = (
-                "The project is open in a Ghidra window. Do this there, or close the project and try again."
-                if isinstance(error, LockException)
-                else f"The project cannot be written ({error.getMessage()}). Work on a copy that you own."
-            )
-            self._data = self._view(location)
+        self._data = self._take(location) or self._view(location)
         try:
             wait_for_cleanup()
             self.program = self._open(location, task)
@@ -83,20 +77,32 @@ class OpenProgram:
             raise
         self._awaits_analysis = analysis.is_needed(self.program)
 
-    @staticmethod
-    def _own(location: ProgramLocation) -> Any:
-        try:
-            return compat.ProjectData(locator(location.project), True, False)
-        except NotOwnerException:
-            if not location.managed:
-                raise
-            return compat.ProjectData(locator(location.project), True, True)  # a home restored under another name
+    def _take(self, location: ProgramLocation) -> Any:
+        """The project for writing, or None. Ghidra 10.3 keeps its lock when it refuses an owner, so that comes first."""
+        project, owner = location.project, owner_of(location.project)
+        is_anothers = owner not in ("", SystemUtilities.getUserName(), System.getProperty("user.name").replace(" ", ""))
+        if not all(os.access(folder, os.W_OK) for folder in (project.parent, project.with_suffix(".rep"))):
+            cause = "its folder is read-only"
+        elif is_anothers and not location.managed:  # one of ours follows a home that is restored under another name
+            cause = f"it is owned by {owner}"
+        else:
+            try:
+                return compat.ProjectData(locator(project), True, is_anothers)
+            except LockException:
+                self.read_only = (
+                    "The project is open in a Ghidra window. Do this there, or close the project and try again."
+                )
+                return None
+            except JavaException as error:
+                cause = error.getMessage()
+        self.read_only = f"The project cannot be written: {cause}. Work on a copy that you own."
+        return None
 
     @staticmethod
     def _view(location: ProgramLocation) -> Any:
         try:
             return compat.ProjectData(locator(location.project), False, False)
-        except (NotOwnerException, IOException) as error:
+        except JavaException as error:
             raise DragomanError(f"{location.project} did not open: {error.getMessage()}. Try it in Ghidra.") from error
 
     def _open(self, location: ProgramLocation, task: Task) -> Any:
