@@ -36,7 +36,8 @@ def test_only_real_changes_are_reported(builds, cli):
 
 
 def test_addresses_in_literal_pools_are_no_change(open_program, cli):
-    old, new = open_program("server.c", "arm"), open_program("server.c", "arm", "-DNEW")
+    lean = "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"  # or the compiler's whole library is linked in
+    old, new = open_program("server.c", "arm", *lean), open_program("server.c", "arm", *lean, "-DNEW")
     check(old, new, cli("diff", old.binary, new.binary, "--json").json)
 
 

@@ -20,11 +20,9 @@ def names(comparison: Comparison) -> Iterator[Item]:
     known = {name for name, _ in present.values()}
     for address, name, source, kind in old.facts.rows(sql):
         is_peoples = source in _BY_PEOPLE
-        if (
-            address in old.imports
-            or (address in old.thunks and not is_peoples)
-            or not (is_peoples or (name not in known and (kind, source) != ("label", "analysis")))
-        ):
+        function = old.functions.get(address)
+        is_a_symbol = bool(function and function.named) if kind == "function" else source == "imported"
+        if address in old.imports or not (is_peoples or (is_a_symbol and name not in known)):
             continue
         item = edit_item(comparison, "name", address, name, op="rename", value=name)
         their_name, their_source = present.get(item.address, ("", "default")) if item.arrives else ("", "")

@@ -1,5 +1,6 @@
 """One build's functions, read from its facts in a form that does not depend on where anything lies."""
 
+import re
 import sys
 from array import array
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from itertools import groupby
 from dragoman.diff import shapes
 from dragoman.facts.file import Facts
 
+_AFTER_A_PLACE = re.compile(r"_[0-9a-f]{6}|caseD_|^_(INIT|FINI)_\d")
 _MOST_DATA_BYTES = 16
 
 
@@ -70,12 +72,18 @@ class Build:
             self._read_literals()
 
     def _functions(self) -> dict[int, Profile]:
-        sql = """SELECT address, iif(namespace = '', name, namespace || '::' || name),
-                 source != 'default' AND thunk IS NULL, size FROM functions WHERE thunk IS NULL OR NOT EXISTS (SELECT 1 FROM sections AS s
-                 WHERE functions.address BETWEEN s.address AND s.end AND (s.name GLOB '*plt*' OR s.name GLOB '*stub*'))
+        sql = """SELECT address, iif(namespace = '', name, namespace || '::' || name), source, size FROM functions AS f
+                 WHERE thunk IS NULL OR NOT EXISTS (
+                     SELECT 1 FROM sections AS s WHERE f.address BETWEEN s.address AND s.end
+                     AND (s.name GLOB '*plt*' OR s.name GLOB '*stub*'))
                  ORDER BY address"""
-        own = (row for row in self.facts.rows(sql) if row[0] not in self.imports)
-        return {row[0]: Profile(row[0], position, row[1], bool(row[2]), row[3]) for position, row in enumerate(own)}
+        functions: dict[int, Profile] = {}
+        for address, name, source, size in self.facts.rows(sql):
+            if address not in self.imports:
+                is_generated = source == "default" or (source == "analysis" and _AFTER_A_PLACE.search(name))
+                named = not is_generated and address not in self.thunks
+                functions[address] = Profile(address, len(functions), name, named, size)
+        return functions
 
     def _read_code(self) -> None:
         offset = self.facts.addresses.offset

@@ -15,6 +15,7 @@ _COMMENT = re.compile(rf"({_LITERAL})|/\*.*?\*/|//[^\n]*", re.S)
 _TOKEN = re.compile(rf"{_LITERAL}|\w+(?:::~?\w+)*|\S")
 _DECLARATION = re.compile(r" +(?!return|goto|break|continue)\w[\w:<>, ]*[ *]+\w+( \[\d+\])*;")
 _TEMPORARY = re.compile(r"Var\d+\b")
+_LOOKAHEAD = 50
 CONTEXT_LINES = 3
 
 # What a token stands for, the same in both builds; or None for a name that only has to be used consistently.
@@ -56,21 +57,24 @@ def paired(old: list[Line], new: list[Line], *, reuse: bool = False) -> tuple[li
     alike = [(one + step, other + step) for one, other, size in matcher.get_matching_blocks() for step in range(size)]
     votes = Counter(pair for one, other in alike for pair in zip(old[one].names, new[other].names, strict=True))
     names = one_to_one(votes)
-    # The decompiler reuses a temporary as it likes: two that are assigned together and then used together correspond.
     agreed, same = set(names.items()), []
+    aligned = {one for one, _ in alike}, {other for _, other in alike}
     for one, other in alike:
         pairs = list(zip(old[one].names, new[other].names, strict=True))
-        if (
-            reuse
-            and old[one].key[:2] == (None, "=")
-            and pairs
-            and votes[pairs[0]] > 1
-            and _TEMPORARY.search(" ".join(pairs[0]))
-        ):
+        # The decompiler reuses a temporary as it likes. Two that are assigned together correspond from there on, if
+        # they are used together too, or next in lines that are shown as changed anyway.
+        assigns = reuse and pairs and old[one].key[:2] == (None, "=") and _TEMPORARY.search(" ".join(pairs[0]))
+        if assigns and (votes[pairs[0]] > 1 or all(map(_is_next_in_a_change, (old, new), (one, other), aligned))):
             agreed.add(pairs[0])
         if agreed.issuperset(pairs):
             same.append((one, other))
     return same, names
+
+
+def _is_next_in_a_change(lines: list[Line], assignment: int, aligned: set[int]) -> bool:
+    name = lines[assignment].names[0]
+    uses = (at for at in range(assignment + 1, min(assignment + _LOOKAHEAD, len(lines))) if name in lines[at].names)
+    return next(uses, assignment) not in aligned
 
 
 def one_to_one(votes: Counter[tuple[T, T]]) -> dict[T, T]:
