@@ -268,3 +268,19 @@ def test_f1_opens_the_manual(desk):
     desk.press("F1")
     desk.see("The links under the chat's title")
     desk.screenshot("help")
+
+
+def test_right_click_reaches_the_other_views(desk):
+    at = desk.using("wrong password")
+    desk.go_to(at)
+    desk.right_click_in("Listing", "Show Call Graph")
+    desk.wait(desk.window.panes["graph"].getComponent().isShowing)
+    for item in ("Add to Index…", "Add to Notebook…"):
+        desk.right_click_in("Listing", item)
+        desk.find("Cancel")
+        desk.close_dialogs()
+    desk.right_click_in("Listing", "Suggest Names")
+    desk.wait(desk.window.panes["changes"].getComponent().isShowing)
+    desk.show("chat")
+    menu(desk, "Active Tools…")
+    desk.see("get_function")

@@ -35,7 +35,8 @@ class Shown:
 
     def _indexed(self) -> tuple[set[int | None], set[str]]:
         spaces = {space.name for space in self._facts.addresses.spaces}
-        written, names = set(), set()
+        written: set[str] = set()
+        names: set[str] = set()
         for text in self._texts:
             for found in _WRITTEN.findall(text):
                 space, _, digits = found.rpartition(":")

@@ -23,6 +23,10 @@ def inert(text: str) -> str:
     return _MARKERS.sub(lambda marker: marker[0] + " ", text)
 
 
+def _line(text: object, limit: int = 120) -> str:
+    return inert(one_line(str(text), limit))
+
+
 @cache
 def environment() -> "Environment":
     from jinja2 import FileSystemLoader, StrictUndefined
@@ -30,7 +34,7 @@ def environment() -> "Environment":
 
     loader = FileSystemLoader(Path(__file__).with_name("prompts"))
     made = SandboxedEnvironment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    made.filters |= {"inert": inert, "line": lambda text, limit=120: inert(one_line(str(text), limit))}
+    made.filters |= {"inert": inert, "line": _line}
     return made
 
 

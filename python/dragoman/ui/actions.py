@@ -28,6 +28,10 @@ def install(window: "Window") -> None:
         "Suggest Names": lambda place: window.show("changes").suggest_for_function(at(place)),
         "Ask About Selection": lambda place: window.show("chat").compose_about(place),
         "Show Call Graph": lambda place: window.show("graph").show_calls(at(place)),
+        "Trace Where It Comes From": lambda place: window.show("overview").trace(at(place), "backward"),
+        "Trace Where It Goes": lambda place: window.show("overview").trace(at(place), "forward"),
+        "Emulate Function…": lambda place: window.show("overview").ask_and_emulate(at(place)),
+        "Decode Strings": lambda place: window.show("overview").decode(at(place)),
         "Add to Index…": lambda place: window.view("indexes").ask_and_add([at(place)]),
         "Add to Notebook…": lambda place: window.show("notebook").add_finding_at(at(place)),
     }

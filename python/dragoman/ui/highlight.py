@@ -50,6 +50,7 @@ def runs(code: str, language: str) -> list[Run]:
     code, name = visible(code).expandtabs(4), _LANGUAGES.get(language.lower())
     if len(code) > LONGEST_HIGHLIGHTED:
         return [Run(code, None)]
+    tokens: list[tuple[str | None, str]]
     tokens = [(_tone(kind), text) for kind, text in _lexer(name).get_tokens(code)] if name else [(None, code)]
     if name and not code.endswith("\n"):  # the lexer needs a last line end, and has added one
         tokens[-1] = tokens[-1][0], tokens[-1][1].removesuffix("\n")

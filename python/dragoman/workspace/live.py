@@ -60,7 +60,7 @@ class LiveWorkspace(Workspace):
         return self._identity.location
 
     def _saved_facts_path(self) -> Path | None:
-        return self.location and facts_path(self.location.project, self._identity.file_id)
+        return facts_path(self.location.project, self._identity.file_id) if self.location else None
 
     def refresh(self, task: Task) -> None:
         with self._updating, self.engine(task) as engine:

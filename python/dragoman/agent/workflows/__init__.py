@@ -32,7 +32,7 @@ class Workflow(Input):
     description: str = ""
     prompt: str
     needs_target: bool = False
-    steps: int = Field(8, ge=1)
+    steps: int = Field(default=8, ge=1)
     calls: list[OpeningCall] = Field(default_factory=list, max_length=20)
 
     def text(self, target: str = "") -> str:

@@ -83,7 +83,7 @@ class Header:
 
     def _menu(self) -> list[w.MenuItem]:
         view, page = self._view, self._page
-        chat = page and page.chat
+        chat = page.chat if page else None
         local_only = bool(page and page.local_only)
         briefing = "One line on what to find out. It starts with a clean history, and returns one conclusion."
         investigate = partial(
