@@ -3,8 +3,6 @@
 import json
 import re
 
-from dragoman.edits import review
-from dragoman.task import Task
 from support.mcp_client import command, connect
 
 
@@ -24,7 +22,10 @@ def test_commands_and_agents_share_the_windows_program(desk, dragoman):
         edit = {"op": "rename", "target": at, "value": "check_password"}
         assert server.result("edit_binary", edits=[edit])["proposals"][0]["status"] == "pending"
         assert not server.questions and desk.name_at(at) != "check_password"
-        review.apply(desk.workspace, [1], Task())
+        desk.see("check_password", within="Edit 1")
+        desk.screenshot("live-proposal")
+        desk.click("Apply", within="Edit 1")
+        desk.wait(lambda: desk.name_at(at) == "check_password")
         assert "check_password(" in server.result("get_function", target="check_password")["code"]
     with connect(command(program, "--profile", "ghidra")) as server:
         assert server.result("ghidra", action="references", name="check_password", direction="to")["result"]
