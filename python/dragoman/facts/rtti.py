@@ -7,6 +7,10 @@ from dragoman.facts.file import Facts
 
 _ITANIUM_NAME = re.compile(rb"\*?((?:\d+[A-Za-z_]|N[\dS]|St\d|Z)[\w$.]*)\0")
 _MSVC_NAME = re.compile(rb"\.\?A[UV]([!-~]+)@@\0")
+_BUILT_IN = {
+    "v": "void", "b": "bool", "c": "char", "h": "unsigned char", "w": "wchar_t", "s": "short", "t": "unsigned short",
+    "i": "int", "j": "unsigned int", "l": "long", "m": "unsigned long", "f": "float", "d": "double",
+}  # fmt: skip
 _LONGEST_NAME = 1024
 _MOST_BASES = 256
 _DEEPEST_HIERARCHY = 64
@@ -40,8 +44,8 @@ class ClassReader:
             return info
         mangled = self._name(_ITANIUM_NAME, self._number(info + self._size)) if info else None
         if mangled is None or depth > _DEEPEST_HIERARCHY:
-            return None
-        self.names[info] = _itanium_name(mangled)
+            return self._from_a_library(info) if depth else None
+        self.names[info] = itanium_name(mangled)
         after_name = info + 2 * self._size
         flags, count = self._number(after_name, 4), self._number(after_name + 4, 4)
         several = flags < 4 and 0 < count <= _MOST_BASES
@@ -49,6 +53,13 @@ class ClassReader:
             if base := self._itanium(self._number(field), depth + 1):
                 self.bases.add((info, base))
         return info
+
+    def _from_a_library(self, info: int) -> int | None:
+        """A base such as std::exception has only a symbol here."""
+        sql = "SELECT namespace FROM symbols WHERE address = ? AND name = 'typeinfo' AND namespace != ''"
+        if name := self._facts.value(sql, (info,)):
+            self.names[info] = name
+        return info if name else None
 
     def _msvc_pointer(self, field: int) -> int:
         return self._number(field, 4) + (self._facts.about["image_base"] if self._size == 8 else 0)
@@ -76,13 +87,15 @@ class ClassReader:
         return found
 
 
-def _itanium_name(mangled: str) -> str:
-    """Plain and nested names. Template arguments stay mangled, between angle brackets."""
+def itanium_name(mangled: str) -> str:
+    """Plain and nested names. Template arguments stay mangled, unless they are all built-in types."""
     rest = mangled[1:-1] if mangled.startswith("N") else mangled
     parts = ["std"] if rest.startswith("St") else []
     rest = rest.removeprefix("St")
     while length := re.match(r"\d{1,4}", rest):
         end = length.end() + int(length[0])
-        parts.append(rest[length.end() : end])
+        parts.append(rest[length.end() : end].replace("_GLOBAL__N_1", "(anonymous namespace)"))
         rest = rest[end:]
+    if rest.startswith("I") and rest.endswith("E") and set(rest[1:-1]) <= _BUILT_IN.keys():
+        rest = ", ".join(_BUILT_IN[code] for code in rest[1:-1])
     return "::".join(parts) + (f"<{rest}>" if rest else "") if parts else mangled

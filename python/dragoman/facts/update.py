@@ -86,7 +86,7 @@ def _affected(facts: Facts, changed: Difference, removed: Difference, added: Dif
     retyped = [(row[0], row[1]) for row in changed.get("data", ())]
     named = [(row[0], row[0]) for row in changed.get("symbols", ())]
     # Callers show a function's name and depend on its prototype, but not on its local variables.
-    faces = [
+    faces: list[set[Row]] = [
         {(*row[:3], row[4], *row[6:11], *_settings(row)) for row in side["functions"]} for side in (removed, added)
     ]
     redeclared = [(face[0], face[0]) for face in faces[0] ^ faces[1]]

@@ -19,6 +19,7 @@ Row = dict[str, Any]
 Identity = tuple[str, int | None, str]  # an item's type, address and key, for an index
 
 _MOST_TRIES = 3
+_SECONDS_PER_ROW = 5e-6
 _MOST_NAMES_COMPARED = 20_000
 
 
@@ -54,6 +55,7 @@ def _run(scratch: Scratch, tree: Node, limit: int | None, offset: int) -> QueryR
             return QueryResult([count], 1, scratch.notes, [])
         is_whole = not offset and (limit is None or limit >= items.size)
         page = items if is_whole else evaluator.sets.slice(items, offset, limit or items.size)
+        scratch.allow(page.size * _SECONDS_PER_ROW)  # a long result is not a runaway
         rows, identities = _rows(evaluator, page)
         return QueryResult(rows, items.size, scratch.notes + ([] if items.size else _near_misses(scratch)), identities)
 

@@ -62,7 +62,7 @@ class Scratch:
         self.addresses = self.facts.addresses
         self.task = task
         self.notes: list[str] = []
-        self.sought: list[tuple[str, str | int]] = []  # the type, and the name or address, of each equality test
+        self.sought: list[tuple[str, Any]] = []  # the type, and the name or address, of each equality test
         self.matchers: list[Callable[[bytes], bool]] = []
         self._parameters: dict[str, Any] = {}
         self._numbers = itertools.count(1)
@@ -96,6 +96,9 @@ class Scratch:
         self.task.check()
         if self._must_stop():
             raise InputError(_TOO_LONG) from None
+
+    def allow(self, seconds: float) -> None:
+        self._deadline += seconds
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:

@@ -42,7 +42,9 @@ def _add_node(facts: Facts, graph: Graph, address: int, focus: bool = False) -> 
 
 def _add_edge(facts: Facts, graph: Graph, caller: int, callee: int, label: str = "") -> None:
     if len(graph.edges) < MOST_EDGES:
-        graph.edges.append(Edge(*map(facts.addresses.format, (caller, callee)), label, dashed=bool(label)))
+        graph.edges.append(
+            Edge(facts.addresses.format(caller), facts.addresses.format(callee), label, dashed=bool(label))
+        )
     elif (note := f"Only the first {MOST_EDGES} calls are drawn.") not in graph.notes:
         graph.notes.append(note)
 

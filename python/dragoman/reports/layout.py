@@ -119,7 +119,7 @@ class _Layers:
     def _take(self, layout: Any, spacing: Point) -> None:
         placed = [vertex for layer in layout.layers for vertex in layer]
         shift = self.across + spacing[0] * bool(self.centres) - min(v.view.xy[0] - v.view.w / 2 for v in placed)
-        start, bands = 0.0, {}
+        start, bands = 0.0, dict[Any, Point]()
         for layer in layout.layers:
             thickness = max(vertex.view.h for vertex in layer)
             bands |= dict.fromkeys(layer, (start, start + thickness))

@@ -1,6 +1,7 @@
 """Call graphs, paths between two functions, and code maps of an index."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,11 +30,11 @@ _INTRODUCTION = "Put the cursor in a function to see its calls. Click a node to 
 
 
 class _Subject(NamedTuple):
-    """What is drawn: the calls around `function`, the paths from it `to` another, an `index`, or a given `chart`."""
+    """What is drawn: the calls around `function`, the paths from it `to` another, an index, or a given `chart`."""
 
     function: str = ""
     to: str = ""
-    index: str = ""
+    index_name: str = ""
     chart: Graph | None = None
 
 
@@ -48,8 +49,11 @@ class GraphView(View):
         self._reach = w.named(w.choice(list(_REACHES), self._draw), "Reach")
         self._back = w.button("Back", self._go_back, "quiet")
         self._body = w.frame()
-        zoom = [w.button(sign, self._zooming(factor), "quiet") for sign, factor in (("−", 0.8), ("+", 1.25))]
-        fit = w.button("Fit", lambda: self.picture and self.picture.fit(), "quiet")
+        zoom = [
+            w.button(sign, self._on_picture(partial(Picture.zoom, factor=factor)), "quiet")
+            for sign, factor in (("−", 0.8), ("+", 1.25))
+        ]
+        fit = w.button("Fit", self._on_picture(Picture.fit), "quiet")
         first = w.row(self._title, self._back, w.menu_button("Show", self._menu), stretch=self._title)
         spacer = w.label()
         second = w.row(self._reach, spacer, *zoom, fit, stretch=spacer, gap=0)
@@ -80,7 +84,7 @@ class GraphView(View):
         self._set(_Subject(start, end))
 
     def show_index(self, name: str) -> None:
-        self._set(_Subject(index=name))
+        self._set(_Subject(index_name=name))
 
     def show_chart(self, graph: Graph) -> None:
         self._set(_Subject(chart=graph))
@@ -91,8 +95,12 @@ class GraphView(View):
             function = None if address is None else facts.function_containing(address)
             return facts.addresses.format(function.address) if function else ""
 
+        def show(found: str) -> None:
+            if found and self._subject == asked_at:  # unless something else was asked for meanwhile
+                self.show_calls(found)
+
         address, asked_at = self.window.place().address, self._subject
-        self.run(holder, lambda found: found and self._subject == asked_at and self.show_calls(found), key="cursor")
+        self.run(holder, show, key="cursor")
 
     def _set(self, subject: _Subject) -> None:
         if subject != self._subject:
@@ -117,15 +125,15 @@ class GraphView(View):
             ends = [resolve_function(workspace.facts, name).address for name in (subject.function, subject.to) if name]
             if subject.chart:
                 graph = subject.chart
-            elif subject.index:
-                graph = calls.code_map(workspace, workspace.store.indexes.get(subject.index), _MOST_NODES, task)
+            elif subject.index_name:
+                graph = calls.code_map(workspace, workspace.store.indexes.get(subject.index_name), _MOST_NODES, task)
             elif subject.to:
                 graph, _ = calls.paths_between(workspace, ends[0], ends[1], task)
             else:
                 graph = calls.around(workspace, ends[0], callers, callees, _MOST_NODES, task, imports=imports)
             return None if graph == drawn else Shapes(lay_out(graph))  # the same picture keeps its zoom and place
 
-        self.run(draw, lambda shapes: shapes and self._show(shapes), key="draw", failed=self._failed)
+        self.run(draw, lambda shapes: self._show(shapes) if shapes else None, key="draw", failed=self._failed)
 
     def _show(self, shapes: Shapes) -> None:
         graph = shapes.drawing.graph
@@ -156,8 +164,8 @@ class GraphView(View):
         if had_focus and self.picture:
             self.picture.canvas.requestFocusInWindow()
 
-    def _zooming(self, factor: float) -> w.Action:
-        return lambda: self.picture and self.picture.zoom(factor)
+    def _on_picture(self, act: Callable[[Picture], object]) -> w.Action:
+        return lambda: act(self.picture) if self.picture else None
 
     def _open(self, node: Node) -> None:
         self.window.go_to(node.address)
@@ -191,22 +199,27 @@ class GraphView(View):
         dialogs.Dialog(self.component, "Paths Between Two Functions", w.column(*fields), [("Find", show)])
 
     def _menu(self) -> list[w.MenuItem]:
-        def toggle(name: str, then: w.Action) -> w.Action:
-            return lambda: (setattr(self, name, not getattr(self, name)), then())
+        def follow() -> None:
+            self._follows = not self._follows
+            self.moved()
+
+        def imports() -> None:
+            self._imports = not self._imports
+            self._draw()
 
         def code_map(name: str) -> w.MenuItem:
             return f"Code Map of {name}", lambda: self.show_index(name)
 
         def with_picture(act: Callable[[Picture], object]) -> w.Action | None:
-            return (lambda: self.picture and act(self.picture)) if self.picture else None
+            return self._on_picture(act) if self.picture else None
 
         return [
             ("Calls at the Cursor", self._show_cursor),
             ("Paths Between Two Functions…", lambda: self._ask_for_paths("", "")),
             *map(code_map, self._indexes[:20]),
             None,
-            ("Follow the Cursor", toggle("_follows", self.moved), self._follows),
-            ("Imports", toggle("_imports", self._draw), self._imports),
+            ("Follow the Cursor", follow, self._follows),
+            ("Imports", imports, self._imports),
             None,
             ("Copy as Mermaid", with_picture(lambda picture: copy(mermaid.write(picture.drawing.graph)))),
             ("Save as SVG…", with_picture(self._save)),

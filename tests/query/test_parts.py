@@ -1,6 +1,7 @@
 import re
 
 from dragoman.addresses import AddressMap, Space
+from dragoman.facts.rtti import itanium_name
 from dragoman.facts.texts import text_at
 from dragoman.patterns import compile_matcher, leading_literal
 from hypothesis import given
@@ -68,3 +69,9 @@ def test_tables_of_numbers_are_not_text():
     assert text_at("ключ".encode("utf-16-be") + bytes(2), True) == ("unicode", "ключ", 10)
     assert text_at("Path".encode("utf-32-le") + bytes(4), False) == ("unicode32", "Path", 20)
     assert text_at(b"r\0wb\0", False) == ("string", "r", 2)
+
+
+def test_class_names():
+    assert itanium_name("N3net3BoxIimEE") == "net::Box<int, unsigned long>"
+    assert itanium_name("N12_GLOBAL__N_16HiddenE") == "(anonymous namespace)::Hidden"
+    assert itanium_name("St9exception") == "std::exception"
