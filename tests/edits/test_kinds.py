@@ -122,8 +122,9 @@ def test_a_signature_never_costs_a_named_variable_its_storage(depot):
         variable = LocalVariableImpl("mine", 0, LongDataType.dataType, program.getRegister("RCX"), program)
         function = program.getFunctionManager().getFunctionAt(depot.at(depot.mix))
         function.addLocalVariable(variable, SourceType.USER_DEFINED)
-    with pytest.raises(InputError, match="storage of the variable mine"):
-        depot.propose(edit("signature", depot.mix, "int mix(long a, long b, long c, long d)"))
+    original = dump(program)
+    depot.revert(depot.apply(edit("signature", depot.mix, "int mix(long a, long b, long c, long d)")))
+    assert dump(program) == original
 
 
 def test_what_cannot_be_done_is_refused_with_its_cause(depot):
@@ -179,7 +180,7 @@ def _random_edit(depot, chance, op, number):
         "convention": [edit(op, depot.do_ship, "MSABI"), edit(op, function, "default")],
         "no_return": [edit(op, depot.do_store)],
         "equate": [edit(op, depot.check_stock, name, number=100)],
-        "namespace": [edit(op, chance.choice([function, None]), "outer")],
+        "namespace": [edit(op, chance.choice([function, None]), chance.choice(["outer", name]))],
         "class": [edit(op, chance.choice([function, None]), chance.choice(["outer", "Thing"]))],
         "bookmark": [edit(op, function, name)],
         "tag": [edit(op, function, "seen")],

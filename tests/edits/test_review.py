@@ -2,7 +2,7 @@ import json
 import threading
 
 import pytest
-from dragoman.edits import dependencies, review
+from dragoman.edits import dependencies, log, review
 from dragoman.edits.preview import preview
 from dragoman.edits.propose import correct, propose
 from dragoman.errors import Cancelled, DragomanError, InputError
@@ -124,6 +124,17 @@ def test_rejecting_withdrawing_and_repeating(depot):
     assert review.reopen(depot.workspace, [first], depot.task)[0]["status"] == "pending"
     twice = propose(depot.workspace, [edit("rename", depot.weigh, name) for name in "ab"], "model", depot.task)
     assert "Edit 1 of this batch changes the same thing" in twice.refused[1]
+
+
+def test_the_log_gives_its_latest_without_reading_the_rest(depot):
+    ids = depot.propose(*(edit("tag", depot.mix, f"tag{number}") for number in range(8)))
+    review.reject(depot.workspace, ids[5:6], "", depot.task)
+    review.apply(depot.workspace, ids[:4], depot.task)
+    depot.revert(ids[:1])
+    assert [one.id for one in log.last_decided(depot.workspace, 3)] == [1, 4, 6]
+    assert log.count_pending(depot.workspace) == 3
+    assert [one.id for one in log.pending_from(depot.workspace, "ana", 2)] == [7, 8]
+    assert len(log.pending_from(depot.workspace, "", 9)) == 3 and not log.pending_from(depot.workspace, "mcp", 9)
 
 
 def test_a_preview_is_the_real_diff_with_unsaved_work_and_leaves_no_trace(depot):

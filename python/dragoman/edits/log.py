@@ -4,6 +4,8 @@ Whether an edit is applied is marked in the program itself. So undo, redo and cl
 bookkeeping here: an edit whose mark is gone is pending again.
 """
 
+from heapq import nlargest
+from itertools import zip_longest
 from typing import Any, Literal, NotRequired, TypedDict
 
 from dragoman.errors import InputError
@@ -75,6 +77,25 @@ def with_status(workspace: Workspace, wanted: Status) -> list[LoggedEdit]:
     if wanted in ("applied", "reverted"):
         return workspace.store.edits.by_uid([uid for uid, mark in marks.items() if mark.startswith(wanted)])
     return workspace.store.edits.decided(wanted, apart_from=list(marks))
+
+
+def count_pending(workspace: Workspace) -> int:
+    return workspace.store.edits.count("pending", list(workspace.facts.about["edit_marks"]))
+
+
+def pending_from(workspace: Workspace, author_prefix: str, limit: int) -> list[LoggedEdit]:
+    """The latest, oldest first."""
+    edits, marked = workspace.store.edits, list(workspace.facts.about["edit_marks"])
+    return edits.get(edits.last_ids(pending=True, apart_from=marked, limit=limit, author_prefix=author_prefix))
+
+
+def last_decided(workspace: Workspace, limit: int) -> list[LoggedEdit]:
+    """In turn the latest applied or reverted, and the newest turned down, so that neither sort hides the other."""
+    edits, order = workspace.store.edits, turns(workspace)
+    latest = nlargest(limit, order, key=order.__getitem__)
+    made = map(edits.ids_of(latest).get, latest)
+    turned_down = edits.last_ids(pending=False, apart_from=list(order), limit=limit)
+    return edits.get([one for pair in zip_longest(turned_down, made) for one in pair if one][:limit])
 
 
 def turns(workspace: Workspace) -> dict[str, int]:

@@ -71,6 +71,16 @@ class EditLog:
     def decided(self, decision: str, apart_from: list[str]) -> list[LoggedEdit]:
         return self._select(f"decision = ? AND uid NOT {_AMONG}", decision, json.dumps(apart_from))
 
+    def count(self, decision: str, apart_from: list[str]) -> int:
+        sql = f"SELECT count(*) FROM edits WHERE decision = ? AND uid NOT {_AMONG}"
+        return self._database.value(sql, (decision, json.dumps(apart_from)))
+
+    def last_ids(self, *, pending: bool, apart_from: list[str], limit: int, author_prefix: str = "") -> list[int]:
+        """Newest first."""
+        sql = f"""SELECT id FROM edits WHERE (decision = 'pending') = ? AND uid NOT {_AMONG} AND instr(author, ?) = 1
+                  ORDER BY id DESC LIMIT ?"""
+        return self._database.column(sql, (pending, json.dumps(apart_from), author_prefix, limit))
+
     def ids_of(self, uids: list[str]) -> dict[str, int]:
         return dict(self._database.rows(f"SELECT uid, id FROM edits WHERE uid {_AMONG}", (json.dumps(uids),)))
 

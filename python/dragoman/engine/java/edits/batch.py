@@ -13,7 +13,7 @@ from dragoman.engine.java.edits.catalogue import KINDS, TYPED
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.task import Task
 
-_WRITTEN_IN_PARTS = ("local", "parameter", "signature", "convention", "bytes", "jump_table")
+_WRITTEN_IN_PARTS = ("local", "parameter", "signature", "bytes", "jump_table")
 
 
 class Refused(Exception):

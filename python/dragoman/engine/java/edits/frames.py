@@ -45,16 +45,12 @@ def overlapping(function: Any, storage: Any, first_use: int) -> list[Any]:
     ]
 
 
-def put_back(bench: Bench, function: Any, displaced: list[State]) -> list[State]:
-    """Returns those whose storage is still taken."""
-    left = []
+def put_back(bench: Bench, function: Any, displaced: list[State]) -> None:
+    """Those whose storage is free."""
     for old in displaced:
         storage = VariableStorage.deserialize(bench.program, old["storage"])
-        if overlapping(function, storage, old["first_use"]):
-            left.append(old)
-        else:
+        if not overlapping(function, storage, old["first_use"]):
             variable = LocalVariableImpl(
                 old["name"], old["first_use"], build(bench, old["type"]), storage, bench.program
             )
             function.addLocalVariable(variable, source_type(old["source"])).setComment(old["comment"])
-    return left

@@ -4,8 +4,6 @@ Most parameters exist only in the decompiler. To name one, all have to be stored
 The function's *baseline* remembers that, so that both are undone with the last edit that needed them, in any order.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from ghidra.program.model.data import AbstractFloatDataType, Undefined
@@ -23,7 +21,7 @@ from dragoman.engine.java.edits.base import (
     source_type,
 )
 from dragoman.engine.java.edits.datatypes import build, plain
-from dragoman.engine.java.edits.frames import describe_local, given_name, put_back, storage_text
+from dragoman.engine.java.edits.frames import given_name, storage_text
 from dragoman.engine.java.snapshot import source_name
 from dragoman.errors import InputError
 
@@ -52,23 +50,6 @@ def _describe(function: Any) -> State:
     } | flags
 
 
-@contextmanager
-def _minding_locals(bench: Bench, function: Any) -> Iterator[None]:
-    """Ghidra deletes a local whose storage a parameter takes. It comes back when the storage is free again."""
-    key, before = (
-        f"displaced {bench.stored(function.getEntryPoint())}",
-        list(map(describe_local, function.getLocalVariables())),
-    )
-    yield
-    after = list(map(describe_local, function.getLocalVariables()))
-    lost = [old for old in before if old not in after]
-    marks.set_baseline(
-        bench.program, key, put_back(bench, function, (marks.baseline(bench.program, key) or []) + lost) or None
-    )
-    if named := next((old["name"] for old in lost if old["name"]), ""):
-        raise InputError(f"A parameter would take the storage of the variable {named}. Remove or revert that first.")
-
-
 def _put(bench: Bench, function: Any, described: State) -> None:
     def parts(one: State) -> list[Any]:
         storage = [VariableStorage.deserialize(bench.program, one["storage"])] if described["custom"] else []
@@ -80,10 +61,8 @@ def _put(bench: Bench, function: Any, described: State) -> None:
         parameter.setComment(one["comment"])
     updates, source = Function.FunctionUpdateType, source_type(described["source"])
     update = updates.CUSTOM_STORAGE if described["custom"] else updates.DYNAMIC_STORAGE_FORMAL_PARAMS
-    with _minding_locals(bench, function):
-        function.updateFunction(
-            None, ReturnParameterImpl(*parts(described["returns"])), parameters, update, True, source
-        )
+    # With force, Ghidra would delete a local whose storage a parameter takes.
+    function.updateFunction(None, ReturnParameterImpl(*parts(described["returns"])), parameters, update, False, source)
     function.setVarArgs(described["variadic"])
     function.setSignatureSource(source)
 
@@ -108,8 +87,7 @@ def _read_convention(bench: Bench, slot: State) -> State:
 
 def _write_convention(bench: Bench, slot: State, state: State) -> None:
     function = bench.function(slot["function"])
-    with _minding_locals(bench, function):
-        function.setCallingConvention(state["convention"])
+    function.setCallingConvention(state["convention"])
     marks.set_baseline(bench.program, f"convention {slot['function']}", None)
     _keep(bench, slot, _baseline(bench, slot))
 
