@@ -12,6 +12,7 @@ from dragoman.facts.file import Facts
 
 _AFTER_A_PLACE = re.compile(r"_[0-9a-f]{6}|caseD_|^_(INIT|FINI)_\d")
 _MOST_DATA_BYTES = 16
+_LONG = 120
 
 
 @dataclass(slots=True)
@@ -32,6 +33,11 @@ class Profile:
     callees: set[int] = field(default_factory=set)  # with the functions whose address it takes
     callers: set[int] = field(default_factory=set)
     beside: set[int] = field(default_factory=set)  # its neighbours in tables of pointers
+
+    @property
+    def is_long(self) -> bool:
+        """Its instructions say enough, and it would be slow to decompile."""
+        return len(self.shapes) > _LONG
 
     @property
     def digest(self) -> int:

@@ -19,12 +19,21 @@ from dragoman.workspace.base import Workspace
 _ADDRESS_IN_NAME = re.compile(r"(?:\w*?(?:_|Ram|\D0x)(?=[0-9a-f]{4})|0x)([0-9a-f]+)(?:_caseD_\w+|_default)?")
 _LABEL = re.compile(r"(?:LAB|switchD|joined|code|stack)[_0]")
 LEAST_CONFIDENCE = 0.93
+_MOST_REARRANGED = 8
 _SHORTEST_RUN = 3  # of instructions, for an alignment to be believed
 
 
 class Counterpart(NamedTuple):
     address: int
     changed: bool
+
+
+def _plainly_differ(old: Profile, new: Profile) -> bool:
+    """For long functions, which are worth sparing the decompiler: more than a few instructions are of another kind."""
+    if not (old.is_long or new.is_long) or old.shapes == new.shapes:
+        return False
+    before, after = (Counter(shape.partition(" ")[0] for shape in profile.shapes) for profile in (old, new))
+    return (before - after).total() + (after - before).total() > _MOST_REARRANGED
 
 
 class Comparison:
@@ -36,7 +45,8 @@ class Comparison:
         self.stamps = self._stamps()
         self.old, self.new = Build(old.facts), Build(new.facts)
         matcher = Matcher(self.old, self.new)
-        self._decompile(*matcher.settle_the_plain(), task)
+        open_old, open_new = ([it for it in side if not it.is_long] for side in matcher.settle_the_plain())
+        self._decompile(open_old, open_new, task)
         found = matcher.run(task)
         self.pairs = {at: other for at, (other, _) in found.items()}  # the matches, and those that are only possible
         self.confidence = {at: sure for at, (_, sure) in found.items()}
@@ -76,7 +86,7 @@ class Comparison:
         """Code that the compiler only arranged differently has not changed."""
         changed, doubtful = set(), []
         for old, new in map(self.profiles, self.pairs):
-            if sorted(old.texts) != sorted(new.texts) or old.literals != new.literals:
+            if sorted(old.texts) != sorted(new.texts) or old.literals != new.literals or _plainly_differ(old, new):
                 changed.add(old.address)
             elif old.digest != new.digest or old.pool != new.pool or not self._leads_to_the_same(old, new):
                 doubtful.append(old.address)

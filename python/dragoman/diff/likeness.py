@@ -41,7 +41,8 @@ def _runs(items: list[str], length: int) -> frozenset[Hashable]:
 
 
 def _bags(build: Build, profile: Profile) -> Bags:
-    code = build.facts.value("SELECT text FROM code WHERE function = ?", (profile.address,)) or ""
+    sql = "SELECT text FROM code WHERE function = ?"
+    code = "" if profile.is_long else build.facts.value(sql, (profile.address,)) or ""
     tokens = _TOKEN.findall(_NAME.sub("v", _NOT_CODE.sub("", code).partition("{")[2]))
     return [
         frozenset(profile.texts),
@@ -97,6 +98,8 @@ class Likeness:
                 disjoint.append(0.0 if shared else math.log1p(one_total + other_total))
         identical, length = old.shapes == new.shapes, math.log1p(min(len(old.shapes), len(new.shapes)))
         parameters_differ = self._parameters[0][old.address] != self._parameters[1][new.address]
+        if old.is_long or new.is_long:
+            overlaps[KINDS.index("pseudo_c")], parameters_differ = overlaps[KINDS.index("operations")], False
         return [
             *overlaps, *shared_weight, *disjoint, identical, identical * length, length, _gap(old.size, new.size, 16),
             parameters_differ, _gap(len(old.callees), len(new.callees), 1),

@@ -59,7 +59,7 @@ class Matcher:
         self._taken: set[int] = set()
 
     def settle_the_plain(self) -> tuple[list[Profile], list[Profile]]:
-        """Returns the functions that stay open, whose pseudo-C `run` needs."""
+        """Returns the functions that stay open, of which `run` needs the short ones decompiled."""
         self._settle_unique(lambda profile: profile.named and profile.name, _SAME_NAME)
         self._settle_unique(lambda profile: _is_distinctive(profile) and profile.digest, _SAME_CODE)
         self._settle_identical_runs()

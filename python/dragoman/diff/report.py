@@ -111,5 +111,5 @@ def find_function(comparison: Comparison, typed: str, *, prefer_old: bool = Fals
 def function_diff(comparison: Comparison, function: int, task: Task) -> Row:
     row, text = match_row(comparison, function), code.as_text(comparison.difference(function, task))
     if row["changed"] and not text:
-        return row | {"notes": ["The change is in constant data that it reads, or it did not decompile."]}
+        return row | {"notes": ["The pseudo-C does not show the change. Compare the instructions and their data."]}
     return row | {"diff": text}
