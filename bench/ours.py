@@ -40,7 +40,6 @@ async def measure(asked: Trial) -> Figures:
         # Nothing else has been decompiled yet, so the decompiler is cold.
         figures["decompile"] = await timed(client, "get_function", targets)
         figures["first_meaning"] = await timed(client, "search_program", [{"text": asked.questions[0].text}])
-        figures["early_hits"] = await _hits(client, asked)
         await call(client, "search_program", text=trial.LITERALS[0], mode="literal")
         figures["all_code"] = time.perf_counter() - analysed
         figures["hits"] = await _hits(client, asked)

@@ -61,7 +61,6 @@ def comparison(figures: dict[str, Figures], questions: int) -> None:
     table(["Work", "Floor", "pyghidra-mcp", "Dragoman", "Target", "Reached", "Met"], rows)
     others = {
         "hits": f"Right function in the top ten, of {questions} questions",
-        "early_hits": "The same, straight after analysis",
         "schemas": "Tool schemas, bytes",
         "memory": "Memory of all its processes, MB",
     }

@@ -1,8 +1,10 @@
 """Finds literal text or a regular expression in pseudo-C, strings, names and comments."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from dragoman.errors import InputError
@@ -39,8 +41,19 @@ class _Texts:
         self.texts = [row[2].encode() for row in rows]
 
     @cached_property
-    def lowered(self) -> list[bytes]:
-        return [_lower(text) for text in self.texts]
+    def _lowered(self) -> tuple[bytes, list[int]]:
+        """As one text, which is searched much faster than many short ones; and where each ends in it."""
+        lowered = [_lower(text) for text in self.texts]
+        return b"".join(lowered), list(accumulate(map(len, lowered)))
+
+    def containing(self, lowered: bytes) -> Iterator[int]:
+        whole, ends = self._lowered
+        at = whole.find(lowered)
+        while at >= 0:
+            index = bisect_right(ends, at)
+            if at + len(lowered) <= ends[index]:
+                yield index
+            at = whole.find(lowered, ends[index])
 
 
 def _lower(text: bytes) -> bytes:
@@ -60,8 +73,8 @@ def literal(text: str) -> Matcher:
     lowered = _lower(typed)
 
     def select(source: _Texts) -> list[int]:
-        found = [index for index, candidate in enumerate(source.lowered) if lowered in candidate]
-        return sorted(found, key=lambda index: (source.lowered[index] != lowered, typed not in source.texts[index]))
+        texts = source.texts
+        return sorted(source.containing(lowered), key=lambda at: (len(texts[at]) > len(typed), typed not in texts[at]))
 
     return Matcher(select, lambda found: found.find(typed) if typed in found else _lower(found).find(lowered))
 
@@ -93,28 +106,32 @@ def find(facts: Facts, matcher: Matcher, scopes: Iterable[str], limit: int, task
         source = facts.cached(f"search-{scope}", (stamp,), lambda sql=sql: _Texts(facts.rows(sql)))  # type: ignore[misc]
         for index in matcher.select(source):
             found.setdefault(source.places[index], (scope, source.texts[index]))
-    shown = list(found.items())[:limit]
-    return [_row(facts, *place, scope, text, matcher) for place, (scope, text) in shown], len(found)
+    shown = islice(found.items(), limit)
+    format_address = facts.addresses.format
+    rows = [
+        {"type": kind, "address": format_address(address)} | _described(facts, address, scope, text, matcher)
+        for (kind, address), (scope, text) in shown
+    ]
+    return rows, len(found)
 
 
-def _row(facts: Facts, kind: str, address: int, scope: str, text: bytes, matcher: Matcher) -> dict[str, Any]:
-    row: dict[str, Any] = {"type": kind, "address": facts.addresses.format(address)}
+def _described(facts: Facts, address: int, scope: str, text: bytes, matcher: Matcher) -> dict[str, Any]:
     if scope == "names":
-        return row | {"name": text.decode(), "why": "its name matches"}
+        return {"name": text.decode(), "why": "its name matches"}
     at = matcher.locate(text)
     if scope == "code":
         line = text.count(b"\n", 0, at + 1) + (text[at : at + 1] != b"\n")
-        return row | {"name": facts.name_at(address), "why": f"line {line}: {_excerpt(text, at)}", "line": line}
+        return {"name": facts.name_at(address), "why": f"line {line}: {_excerpt(text, at)}", "line": line}
     if scope == "comments":
         function = facts.function_containing(address)
         name = function.qualified if function else facts.name_at(address)
-        return row | {"name": name, "why": f"comment: {_excerpt(text, at)}"}
+        return {"name": name, "why": f"comment: {_excerpt(text, at)}"}
     sql = "SELECT DISTINCT name FROM uses JOIN functions ON address = function WHERE target = ? LIMIT ?"
     users = facts.column(sql, (address, _MOST_USERS + 1))
     used = f"; used by {', '.join(users[:_MOST_USERS])}{' and more' * (len(users) > _MOST_USERS)}" if users else ""
     whole = text.decode()
     where = "the string matches" if len(whole) <= 2 * _AROUND else f"the string has: {_excerpt(text, at)}"
-    return row | {"name": whole[: 2 * _AROUND], "why": one_line(where + used)}
+    return {"name": whole[: 2 * _AROUND], "why": one_line(where + used)}
 
 
 def _excerpt(text: bytes, at: int) -> str:

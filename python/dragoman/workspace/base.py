@@ -43,7 +43,7 @@ def _usual_workers() -> int:
     from dragoman.settings import load_settings
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return load_settings().index_cores or min(cores, _MOST_WORKERS)
+    return load_settings().index_cores or min(cores + 1, _MOST_WORKERS)  # one is often waiting for the GIL
 
 
 def _instruction_reader(engine: "Engine") -> Callable[[int, Task, int], FunctionDetails]:
