@@ -34,7 +34,8 @@ def test_every_command_in_the_manual_parses():
         for words in commands_in(page):
             command, words = root, _command_first(words)
             while hasattr(command, "commands"):
-                _, command, words = command.resolve_command(command.make_context(page.name, list(words)), words)
+                context = command.make_context(page.name, words)
+                _, command, words = command.resolve_command(context, [*context._protected_args, *context.args])
             command.make_context(page.name, words)
             count += 1
     assert count > 50

@@ -131,9 +131,9 @@ class Conversation:
         return title[:1].upper() + title[1:]
 
     def _rewind(self, head: int | None) -> None:
-        replaced = [message for message in self._branch() if message.id > (head or 0)]
-        proposed = [edit for message in replaced for edit in message.data.get("proposals", ())]
-        rows = log.rows(self.workspace, self.workspace.store.edits.get(proposed))
+        proposed = [(message.id, edit) for message in self._branch() for edit in message.data.get("proposals", ())]
+        replaced = {edit for _, edit in proposed} - {edit for message, edit in proposed if message <= (head or 0)}
+        rows = log.rows(self.workspace, self.workspace.store.edits.get(sorted(replaced)))
         review.withdraw(self.workspace, [row["id"] for row in rows if row["status"] == "pending"])
         self.workspace.store.chats.set_head(self.chat, head)
         self.listener.rewound()

@@ -125,8 +125,7 @@ class Loop:
         at = workspace.facts.addresses.from_stored(question.location) if question.location else None
         function = None if at is None else workspace.facts.function_containing(at)
         notebook = notebook_context(workspace, question.text, function and function.address, min(600, size // 20))
-        decided = [row for row in log.rows(workspace, workspace.store.edits.all()) if row["status"] != "pending"]
-        decisions = decided[-min(_MOST_DECISIONS, max(1, size // 1000)) :]
+        decisions = log.rows(workspace, log.last_decided(workspace, min(_MOST_DECISIONS, max(1, size // 1000))))
         place, mentions = question.data.get("place"), question.data.get("mentions", [])
         return prompt("question", place=place, mentions=mentions, notebook=notebook, decisions=decisions)
 

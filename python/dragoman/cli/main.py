@@ -68,6 +68,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool is slow to start, and our arrays are small
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
     if "jpype" in sys.modules:  # everything is saved by now, and Ghidra's idle threads would delay the exit

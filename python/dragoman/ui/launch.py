@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jpype
@@ -19,6 +20,7 @@ from java.io import IOException
 from java.util import List
 from javax.swing import SwingUtilities
 
+from dragoman import paths
 from dragoman.engine.java import analysis, application, compat, opening
 from dragoman.engine.java.importer import locator
 from dragoman.engine.projects import ProgramLocation
@@ -55,23 +57,23 @@ def on_swing_thread(action: Callable[[], T]) -> T:
 
 
 def start(location: ProgramLocation | None, task: Task) -> Any:
-    """Returns the CodeBrowser, or with no program the project window, as soon as it shows."""
+    """Returns the CodeBrowser as soon as it shows."""
     hook.register()
     jpype.JClass("ghidra.base.help.GhidraHelpService").install()
     compat.initialize_extensions()
-    if location is None:
-        return on_swing_thread(lambda: _open_project(None))
     Preferences.setProperty("GhidraShowWhatsNew", "false")  # its help window would cover the program
+    if location is None:
+        return on_swing_thread(lambda: _code_browser(_open_project(None)))
     owner = OwnerLock(location.project)
     owner.acquire(task)
     try:
         opening.prepare_project(location, task)
-        front_end = on_swing_thread(lambda: _open_project(location))
+        project = on_swing_thread(lambda: _open_project(location.project))
     finally:
         owner.release()  # Ghidra's own lock holds the project from here on
     opening.wait_for_cleanup()
     task.progress("Opening the window")
-    tool = on_swing_thread(lambda: _open_program(front_end.getProject(), location))
+    tool = on_swing_thread(lambda: _open_program(project, location))
     _focus_question(tool)
     return tool
 
@@ -93,26 +95,25 @@ def _focus_question(tool: Any) -> None:
             return
 
 
-def _open_project(location: ProgramLocation | None) -> Any:
+def _open_project(file: Path | None) -> Any:
+    """With no `file`, the one that Ghidra had open last, or else an empty one to import into."""
     manager = application.new_project_manager()
     front_end = FrontEndTool(manager)
-    wanted = locator(location.project) if location else manager.getLastOpenedProject()
-    if wanted is not None:
-        try:
-            project = manager.openProject(wanted, True, False)
-            _add_plugin_to_new_tools(project)
-            front_end.setActiveProject(project)
-        except (LockException, NotOwnerException, IOException) as error:
-            if location:
-                cause = (
-                    "it is open in another Ghidra window" if isinstance(error, LockException) else error.getMessage()
-                )
-                raise DragomanError(
-                    f"{location.project} did not open: {cause}. Use that window, or close it."
-                ) from error
+    wanted = locator(file) if file else manager.getLastOpenedProject()
+    try:
+        if wanted is None:
+            wanted = locator(paths.private_folder(paths.home() / "workbench") / "Workbench.gpr")
+        project = (
+            manager.openProject(wanted, True, False) if wanted.exists() else manager.createProject(wanted, None, True)
+        )
+    except (LockException, NotOwnerException, IOException) as error:
+        cause = "it is open in another Ghidra window" if isinstance(error, LockException) else error.getMessage()
+        raise DragomanError(f"{file or wanted} did not open: {cause}. Use that window, or close it.") from error
+    _add_plugin_to_new_tools(project)
+    front_end.setActiveProject(project)
     front_end.setVisible(True)
     SplashScreen.disposeSplashScreen()
-    return front_end
+    return project
 
 
 def _add_plugin_to_new_tools(project: Any) -> None:
@@ -131,9 +132,7 @@ def _add_plugin_to_new_tools(project: Any) -> None:
     project.getToolManager().addWorkspaceChangeListener(_kept[-1])
 
 
-def _open_program(project: Any, location: ProgramLocation) -> Any:
-    saved = location.saved()
-    assert saved
+def _code_browser(project: Any) -> Any:
     running = [tool for tool in project.getToolManager().getRunningTools() if tool.getToolName() == _CODE_BROWSER]
     tool = running[0] if running else project.getToolServices().launchTool(_CODE_BROWSER, List.of())
     if tool is None:
@@ -141,6 +140,12 @@ def _open_program(project: Any, location: ProgramLocation) -> Any:
     hook.open_window(tool)
     if tool.getSize().width < _ROOMY_WIDTH:
         tool.getToolFrame().setExtendedState(Frame.MAXIMIZED_BOTH)
+    return tool
+
+
+def _open_program(project: Any, location: ProgramLocation) -> Any:
+    saved, tool = location.saved(), _code_browser(project)
+    assert saved
     program = tool.getService(ProgramManager).openProgram(project.getProjectData().getFile(saved.path))
     if program is not None and location.managed and analysis.is_needed(program):
         seconds = load_settings().analysis_seconds if location.analysis_seconds is None else location.analysis_seconds

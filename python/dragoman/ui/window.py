@@ -141,7 +141,10 @@ class Window:
     def _fill(self, name: str) -> None:
         holder = self._holders[name]
         if self.program is None:
-            content = w.column(w.paragraph("Open a program to use Dragoman.", tone="muted"), padding=14)
+            content = w.column(
+                w.paragraph("Open a program to use Dragoman: File > Open, or File > Import File.", tone="muted"),
+                padding=14,
+            )
         else:
             content = self.view(name).component
         if content.getParent() != holder:

@@ -33,11 +33,19 @@ def build(view: "ChatView", edits: list[EditRow]) -> Any:
     buttons = []
     # Nobody should confirm with one click what they have not been shown.
     if len(edits) > _MOST_CARDS:
-        buttons.append(w.button(f"Review All {counted(len(edits), 'Edit')}…", partial(view.window.show, "changes")))
+        buttons.append(
+            w.button(
+                f"Review All {counted(len(edits), 'Edit')}…", partial(_reveal, view, [edit["id"] for edit in edits])
+            )
+        )
     elif len(pending) > 1:
         buttons += [w.button(f"Apply All {len(plain)}", partial(_apply, view, plain))] if plain else []
         buttons.append(w.button("Reject All", partial(_reject, view, [edit["id"] for edit in pending], "")))
     return w.column(*made, w.row(*buttons) if buttons else None)
+
+
+def _reveal(view: "ChatView", ids: list[int]) -> None:
+    view.window.show("changes").reveal(ids)
 
 
 def _apply(view: "ChatView", ids: list[int]) -> None:
@@ -90,7 +98,7 @@ def _choices(view: "ChatView", edit: EditRow, diff: Any) -> Any:
     with_reason = partial(dialogs.ask_text, view.component, "Reject With a Reason", prompt, partial(_reject, view, ids))
     more: list[w.MenuItem] = [
         ("Reject With a Reason…", partial(with_reason, verb="Reject")),
-        ("Open in Changes", partial(view.window.show, "changes")),
+        ("Open in Changes", partial(_reveal, view, ids)),
     ]
     return w.row(
         w.button("Apply", partial(_apply, view, ids), "primary"),

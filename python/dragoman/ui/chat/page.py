@@ -13,6 +13,7 @@ from dragoman.ui.markdown import Block, blocks
 from dragoman.workspace.base import Workspace
 
 PAGE = 12
+_MOST_OUTSIDE = 1000
 
 
 @dataclass
@@ -71,10 +72,10 @@ def read_page(workspace: Workspace, chat: int | None, wanted: Range) -> Page:
         entries += _entries(workspace, message, versions.get(message.id, []), bool(work) and message is work[-1])
     interrupted = bool(work) and work[-1].role != "conclusion" and "status" not in work[-1].data
     welcome = [] if shown else blocks(briefing(workspace), facts)
-    pending = log.with_status(workspace, "pending")
-    outside = log.rows(workspace, [edit for edit in pending if edit.author.startswith("mcp")])
+    pending = log.count_pending(workspace)
+    outside = log.rows(workspace, log.pending_from(workspace, "mcp", _MOST_OUTSIDE))
     return Page(
-        current, chats, entries, loaded, interrupted, len(pending), outside, workspace.local_only, *_model(), welcome
+        current, chats, entries, loaded, interrupted, pending, outside, workspace.local_only, *_model(), welcome
     )
 
 
