@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from docking import DockingWindowManager
 from docking.widgets.filechooser import GhidraFileChooser
 from java.awt import Dialog as AwtDialog
 from java.awt import Dimension
@@ -34,7 +35,8 @@ class Dialog:
     ) -> None:
         """A height of 0 fits the content, which must then be a column."""
         modality = AwtDialog.ModalityType.DOCUMENT_MODAL if modal else AwtDialog.ModalityType.MODELESS
-        self.window = JDialog(SwingUtilities.getWindowAncestor(owner), one_line(title, 100), modality)
+        parent = SwingUtilities.getWindowAncestor(owner) or DockingWindowManager.getActiveInstance().getRootFrame()
+        self.window = JDialog(parent, one_line(title, 100), modality)
         self._problem = w.paragraph(tone="bad")
         self._problem.setVisible(False)
         made = [

@@ -35,7 +35,6 @@ from dragoman.workspace.ownership import OwnerLock
 T = TypeVar("T")
 
 _CODE_BROWSER = "CodeBrowser"
-_ROOMY_WIDTH = 1400  # for the listing, the decompiler and the chat side by side
 _FOCUS_TRIES = 30
 _kept: list[Any] = []  # listeners that Ghidra holds weakly
 
@@ -138,9 +137,18 @@ def _code_browser(project: Any) -> Any:
     if tool is None:
         raise DragomanError("Ghidra has no CodeBrowser tool. Restore it with Tools > Import Default Tools.")
     hook.open_window(tool)
-    if tool.getSize().width < _ROOMY_WIDTH:
-        tool.getToolFrame().setExtendedState(Frame.MAXIMIZED_BOTH)
+    _fit_on_screen(tool.getToolFrame())
     return tool
+
+
+def _fit_on_screen(frame: Any) -> None:
+    """Ghidra's default size is wider than many screens, and the chat is the part that would fall off."""
+    screen = frame.getGraphicsConfiguration().getBounds()
+    if frame.getWidth() > screen.getWidth() or frame.getHeight() > screen.getHeight():
+        frame.setBounds(screen)
+        frame.setExtendedState(Frame.MAXIMIZED_BOTH)
+    elif not screen.contains(frame.getBounds()):
+        frame.setLocationRelativeTo(None)
 
 
 def _open_program(project: Any, location: ProgramLocation) -> Any:
