@@ -54,13 +54,13 @@ def test_a_file_that_is_no_program_is_refused_with_its_cause(cli, tmp_path, cont
 
 
 @pytest.mark.parametrize("target", ["elf", "pe", "macho"])
-@pytest.mark.parametrize("fraction", [0.02, 0.5])
+@pytest.mark.parametrize("fraction", [0, 0.02, 0.5])
 def test_a_cut_off_file_is_refused_or_marked(home, jvm, tmp_path, target, fraction):
     from dragoman.engine.java import marks
 
     whole = build("vault.c", target)
     assert headers.missing_bytes(whole) == ""
-    (tmp_path / "cut").write_bytes(whole.read_bytes()[: int(whole.stat().st_size * fraction)])
+    (tmp_path / "cut").write_bytes(whole.read_bytes()[: max(100, int(whole.stat().st_size * fraction))])
     try:
         with imported(tmp_path / "cut") as opened:
             said = marks.notes(opened.program)["file"]
@@ -85,6 +85,24 @@ def test_raw_firmware_is_analysed_from_its_vectors(cli, tmp_path, base):
     assert "Reset" in found[hex(base + RESET)]
 
 
+def test_intel_hex_is_firmware_with_its_own_addresses(cli, tmp_path):
+    def record(kind, data):
+        body = bytes([len(data), 0, 0, kind]) + data
+        return f":{body.hex().upper()}{-sum(body) & 0xFF:02X}\r\n"
+
+    image = firmware(tmp_path / "flash.hex")
+    image.write_text(record(4, (BASE >> 16).to_bytes(2, "big")) + record(0, image.read_bytes()) + record(1, b""))
+    assert set(functions(cli, image, *OPTIONS)) == {hex(BASE + offset) for offset in (RESET, HELPER, TICK)}
+    assert "Leave --base out" in cli("query", image, "/function", *OPTIONS[:3], "0x1000").stderr
+
+
+def test_a_program_for_another_processor_says_that_it_was_loaded_raw(home, jvm):
+    from dragoman.engine.java import marks
+
+    with imported(build("vault.c", "elf"), language=OPTIONS[1]) as opened:
+        assert "raw bytes" in marks.notes(opened.program)["format"]
+
+
 def test_firmware_at_the_wrong_base_is_told_the_right_one(cli, tmp_path):
     ran = cli("query", firmware(tmp_path / "flash.bin"), "/function", *OPTIONS[:2])
     assert "Try --base 0x8000000" in ran.stderr
@@ -102,6 +120,7 @@ def test_raw_code_starts_at_its_base(cli, tmp_path):
         (("--language", "ARM:Cortex"), "Choose from: ARM:BE"),
         ((*OPTIONS, "--compiler", "borland"), "has no compiler borland"),
         ((*OPTIONS[:2], "--base", "0x100000000"), "32-bit addresses"),
+        ((*OPTIONS[:2], "--base", "0xfffffff0"), "Choose a lower --base"),
         (OPTIONS[2:], "--language"),
         ((*OPTIONS, "--analyzer", "ASCII String=off"), "Did you mean ASCII Strings?"),
         ((*OPTIONS, "--analyzer", "ASCII Strings=maybe"), "does not fit"),

@@ -74,10 +74,10 @@ def mark_known(findings: list[Finding], entries: list[Entry]) -> None:
                 found.known = True
     left = [entry for same_place in by_place.values() for entry in same_place]
     used: set[int] = set()
-    for _, at, entry in sorted(_likenesses(findings, left), reverse=True):
-        if not findings[at].known and entry not in used:
+    for _, at, other in sorted(_likenesses(findings, left), reverse=True):
+        if not findings[at].known and other not in used:
             findings[at].known = True
-            used.add(entry)
+            used.add(other)
 
 
 def _likenesses(findings: list[Finding], entries: list[Entry]) -> Iterator[tuple[float, int, int]]:

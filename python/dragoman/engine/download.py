@@ -98,7 +98,7 @@ def _retrieve_release(folder: Path, task: Task) -> Path:
     try:
         return Path(pooch.retrieve(RELEASE.url, RELEASE.sha256, "release.zip", folder, downloader=downloader))
     except HTTPError as error:
-        raise Unreachable(f"The Ghidra download was refused with HTTP {error.response.status_code}.") from error
+        raise Unreachable(f"The Ghidra download was refused with HTTP {str(error).split()[0]}.") from error
     except RequestException as error:
         raise Unreachable("The Ghidra download could not be reached, or broke off.") from error
     except ValueError as error:

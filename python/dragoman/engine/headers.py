@@ -5,6 +5,9 @@ from pathlib import Path
 
 _HEADER_BYTES = 1 << 16
 _PACKED_PROGRAM = bytes.fromhex("2e30212634e92c20")
+_EXECUTABLES = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
+_UNIVERSAL = (b"\xca\xfe\xba\xbe\0\0\0", b"\xca\xfe\xba\xbf")
+_TAKE_ONE = "Take out the one that you want, as with `lipo -thin arm64`."
 _ARCHIVES = (
     b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ\0", b"7z\xbc\xaf", b"BZh", b"\x28\xb5\x2f\xfd", b"Rar!", b"!<arch>\n", b"hsqs",
     b"MSCF",
@@ -29,12 +32,26 @@ def why_unrecognised(binary: Path) -> str:
         return f"{binary} is an archive. Unpack it and name a binary in it, or run `dragoman scan` on the folder."
     if head.startswith(b"#!"):
         return f"{binary} is a script, not a compiled program. Read it as text, or name the binary that it starts."
-    if head.startswith((b"\xca\xfe\xba\xbe\0\0\0", b"\xca\xfe\xba\xbf")):
-        return f"{binary} holds programs for several processors. Take one out, as with `lipo -thin arm64`."
+    if head.startswith(_UNIVERSAL):
+        return f"{binary} holds programs for several processors. {_TAKE_ONE}"
+    if binary.suffix.lower() == ".gzf":
+        return f"{binary} is not what Ghidra writes as a .gzf file. Export it again."
+    if head.startswith(_EXECUTABLES):
+        return f"{binary} is damaged, or for a processor that this Ghidra lacks. Load it raw with --language."
     return (
         f"Ghidra does not recognise the format of {binary}. If it is raw firmware, name its processor and address, "
         "as in --language ARM:LE:32:Cortex --base 0x8000000."
     )
+
+
+def surprise(binary: Path, language: str, is_raw: bool) -> str:
+    """A sentence if the file was loaded otherwise than its user would assume, or else nothing."""
+    head = _head(binary)
+    if is_raw and head.startswith(_EXECUTABLES):
+        return f"Ghidra's loaders do not read this file as {language}, so it is raw bytes. Try it without --language."
+    if not is_raw and head.startswith(_UNIVERSAL) and 1 < int.from_bytes(head[4:8], "big") < 45:  # or a Java class
+        return f"The file holds programs for several processors, and this is the one for {language}. {_TAKE_ONE}"
+    return ""
 
 
 def missing_bytes(binary: Path) -> str:
@@ -59,7 +76,9 @@ def _extents(head: bytes) -> list[int]:
         segments = [struct.unpack_from(entry, head, table + index * entry_size) for index in range(count)]
         return [offset + length for offset, length in segments if length]
     if head.startswith(b"MZ") and len(head) >= 64:
-        (header,) = struct.unpack_from("<60xI", head)
+        relocations, header = struct.unpack_from("<24xH34xI", head)
+        if relocations == 0x40 and len(head) < header + 4 <= _HEADER_BYTES:  # not DOS, and the real header is gone
+            return [header + 4]
         if head[header : header + 4] != b"PE\0\0":
             return []
         count, optional_size = struct.unpack_from("<6xH12xH", head, header)

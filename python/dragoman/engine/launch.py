@@ -54,7 +54,8 @@ def _tuning(jdk: Jdk, window: bool, brief: bool, chosen: str) -> list[str]:
     if window:
         return arguments
     if not re.search(r"-XX:\+Use\w+GC\b", chosen):  # a second collector would be fatal
-        arguments.append("-XX:+UseParallelGC")  # nobody is watching a pause, and it gets more done
+        # Nobody is watching a pause, and this one gets more done. Unchecked, it fills a third of the heap with garbage.
+        arguments += ["-XX:+UseParallelGC", "-XX:NewRatio=12"]
     if brief:
         arguments.append("-XX:TieredStopAtLevel=1")  # the optimising compiler repays its cost only in analysis
     return [*arguments, *_HEADLESS_VM_ARGUMENTS]

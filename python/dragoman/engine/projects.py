@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import stat
 import time
 from dataclasses import dataclass, field
 from io import BufferedReader
@@ -142,13 +143,17 @@ def sibling_for(folder: Path, ghidra_version: str) -> Path:
 
 def project_key(binary: Path) -> str:
     """The start of the file's SHA-256."""
-    if binary.is_dir():
-        raise InputError(f"{binary} is a folder. Name a binary in it, a .gzf file or project.gpr:/program.")
-    if not binary.is_file():
-        cause = "is not a regular file" if binary.exists() else "does not exist"
-        raise InputError(f"{binary} {cause}. Name a binary, a .gzf file or project.gpr:/program.")
-    size = binary.stat().st_size
-    if not size:
+    advice = "a .gzf file or project.gpr:/program."
+    try:
+        state = binary.stat()
+    except OSError as error:
+        cause = "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
+        raise InputError(f"{binary} {cause}. Name a binary, {advice}") from error
+    if stat.S_ISDIR(state.st_mode):
+        raise InputError(f"{binary} is a folder. Name a binary in it, {advice}")
+    if not stat.S_ISREG(state.st_mode):
+        raise InputError(f"{binary} is not a regular file. Name a binary, {advice}")
+    if not (size := state.st_size):
         raise InputError(f"{binary} is empty. Copy or download it again.")
     if size > LARGEST_BINARY:
         raise InputError(f"{binary} is over the limit of {LARGEST_BINARY >> 30} GiB. Extract the part you need.")

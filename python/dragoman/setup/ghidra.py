@@ -138,4 +138,5 @@ def _install_into(python: Python) -> None:
             return
         offline = Path(sys.prefix).with_name("wheels")  # where an offline bundle keeps them
         package.pip(python.command, "install", "--force-reinstall", "--no-deps", source)
-        package.pip(python.command, "install", *(["--no-index", "-f", offline] if offline.is_dir() else []), source)
+        from_bundle = ["--no-index", f"--find-links={offline}"] if offline.is_dir() else []
+        package.pip(python.command, "install", *from_bundle, source)

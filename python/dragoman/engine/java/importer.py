@@ -142,8 +142,10 @@ def _prepare(program: Any, binary: Path, options: ImportOptions, packed: bool, m
             loading.place(program, options.base, monitor)
         if not packed:
             program.setExecutablePath(visible(str(binary)))
-            if program.getExecutableFormat() == loading.RAW_FORMAT:
-                marks.set_note(program, "file", loading.prepare_raw(program, binary.stat().st_size))
+            is_raw = program.getExecutableFormat() == loading.RAW_FORMAT
+            marks.set_note(program, "format", headers.surprise(binary, str(program.getLanguageID()), is_raw))
+            if loading.is_bare_image(program):
+                marks.set_note(program, "file", loading.prepare_image(program, binary.stat().st_size))
             elif cut_off:
                 marks.set_note(program, "file", f"{cut_off} Code and data may be missing.")
         if options.analysers:

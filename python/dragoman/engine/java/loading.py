@@ -21,6 +21,7 @@ from dragoman.errors import InputError
 from dragoman.text import did_you_mean
 
 RAW_FORMAT = "Raw Binary"
+_HEX_FORMATS = ("Intel Hex", "Motorola Hex")
 _BASE_OPTIONS = {"BinaryLoader": "-loader-baseAddr", "ElfLoader": "-loader-imagebase"}
 _MOST_VECTORS = 496  # of a Cortex-M
 
@@ -36,7 +37,7 @@ def load(binary: Path, options: ImportOptions, project: Any, consumer: Any, moni
         return None
     loader, arguments = found.getLoader().getClass(), ArrayList()
     if options.base is not None:
-        _check_base(found, options.base)
+        _check_base(found, options.base, binary.stat().st_size)
         if option := _BASE_OPTIONS.get(loader.getSimpleName()):
             arguments.add(Pair(option, f"{options.base:x}"))
     run = (
@@ -69,10 +70,11 @@ def _language(typed: str) -> Any:
     raise InputError(f"Ghidra has no language {typed!r}.{hint or ' An id looks like x86:LE:64:default.'}")
 
 
-def _check_base(load_spec: Any, base: int) -> None:
+def _check_base(load_spec: Any, base: int, size: int) -> None:
     language = load_spec.getLanguageCompilerSpec().getLanguage()
     space = language.getDefaultSpace()
-    if base >> space.getSize():
+    units, is_raw = size // space.getAddressableUnitSize(), load_spec.getLoader().getName() == RAW_FORMAT
+    if (base + (units - 1 if base and is_raw else 0)) >> space.getSize():
         raise InputError(f"{language.getLanguageID()} has {space.getSize()}-bit addresses. Choose a lower --base.")
 
 
@@ -85,7 +87,9 @@ def place(program: Any, base: int, monitor: Any) -> None:
         program.getImageBase(),
         program.getAddressFactory().getDefaultAddressSpace().getAddress(signed(base), True),
     )
-    if old == new or program.getExecutableFormat() == RAW_FORMAT:
+    if program.getExecutableFormat() in _HEX_FORMATS and (start := _image(program)[0].getStart()) != new:
+        raise InputError(f"The file has its own addresses, from {start.getOffset():#x}. Leave --base out.")
+    if old == new or is_bare_image(program):
         return
     try:
         program.setImageBase(new, True)
@@ -97,16 +101,30 @@ def place(program: Any, base: int, monitor: Any) -> None:
     RelocationFixupCommand(handlers[0] if handlers else None, old, new).applyTo(program, monitor)
 
 
-def prepare_raw(program: Any, size: int) -> str:
+def is_bare_image(program: Any) -> bool:
+    return program.getExecutableFormat() in (RAW_FORMAT, *_HEX_FORMATS)
+
+
+def _image(program: Any) -> list[Any]:
+    """The blocks that came from the file, rather than from the processor's definition."""
+    blocks = [block for block in program.getMemory().getBlocks() if block.isInitialized()]
+    return [block for block in blocks if "Loader" in (block.getSourceName() or "")] or blocks
+
+
+def prepare_image(program: Any, size: int) -> str:
     """Give analysis somewhere to start. Returns a warning, or nothing."""
-    memory, symbols = program.getMemory(), program.getSymbolTable()
-    image = [block for block in memory.getBlocks() if block.getSourceInfos()[0].getFileBytesOffset() >= 0]
+    memory, symbols, image = program.getMemory(), program.getSymbolTable(), _image(program)
     start, loaded = image[0].getStart(), sum(block.getSize() for block in image)
-    if _is_cortex_m(program) and loaded >= 8 and memory.getInt(start) % 4 == 0 and memory.getInt(start.add(4)) % 2:
+    if (
+        _is_cortex_m(program)
+        and image[0].getSize() >= 8
+        and memory.getInt(start) % 4 == 0
+        and memory.getInt(start.add(4)) % 2
+    ):
         return _follow_vectors(program, image[0])
     if not any(block.contains(entry) for entry in symbols.getExternalEntryPointIterator() for block in image):
         symbols.addExternalEntryPoint(start)
-    if loaded < size:
+    if program.getExecutableFormat() == RAW_FORMAT and loaded < size:
         return f"Only {loaded:,} of the file's {size:,} bytes fit in the address space. Check --language and --base."
     return ""
 

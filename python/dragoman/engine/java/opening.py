@@ -78,7 +78,7 @@ class OpenProgram:
         self._awaits_analysis = analysis.is_needed(self.program)
 
     def _take(self, location: ProgramLocation) -> Any:
-        """The project for writing, or None. Ghidra 10.3 keeps its lock when it refuses an owner, so that comes first."""
+        """The project for writing, or None. The owner is checked here, since 10.3 crashes when it refuses one."""
         project, owner = location.project, owner_of(location.project)
         is_anothers = owner not in ("", SystemUtilities.getUserName(), System.getProperty("user.name").replace(" ", ""))
         if not all(os.access(folder, os.W_OK) for folder in (project.parent, project.with_suffix(".rep"))):
@@ -133,7 +133,10 @@ class OpenProgram:
                     "Set GHIDRA_INSTALL_DIR to that one."
                 ) from error
             except IOException as error:
-                raise DragomanError(f"{saved.path} did not open: {error.getMessage()}. Try it in Ghidra.") from error
+                afresh = f", or move {location.project.parent} aside to import afresh" * location.managed
+                raise DragomanError(
+                    f"{saved.path} did not open: {error.getMessage()}. Try it in Ghidra{afresh}."
+                ) from error
 
     def save(self, task: Task, *, is_work: bool = True) -> None:
         """A project with work in it is never pruned. Its first analysis and an upgrade can be done again."""
