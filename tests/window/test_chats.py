@@ -284,3 +284,13 @@ def test_right_click_reaches_the_other_views(desk):
     desk.show("chat")
     menu(desk, "Active Tools…")
     desk.see("get_function")
+
+
+def test_one_key_leads_from_the_listing_to_the_question_box(desk):
+    (ours,) = (action for action in desk.tool.getAllActions() if action.getName() == "Ask Dragoman")
+    assert [action for action in desk.tool.getAllActions() if action.getKeyBinding() == ours.getKeyBinding()] == [ours]
+    listing = desk.field_panel("Listing")
+    desk.swing(listing.requestFocus)
+    desk.wait(listing.hasFocus)
+    desk.press("control K")
+    desk.wait(desk.find("Question").hasFocus)

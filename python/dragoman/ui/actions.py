@@ -44,7 +44,7 @@ def install(window: "Window") -> None:
         builder = builder.withContext(NavigatableActionContext)
         builder.onAction(_on_place(window, act)).buildAndInstall(window.tool)
     focus = guarded(lambda: (view := window.show("chat")) and view.focus())
-    ask = ActionBuilder("Ask Dragoman", owner).menuPath("&Tools", "Ask Dragoman").keyBinding(f"{COMMAND} alt D")
+    ask = ActionBuilder("Ask Dragoman", owner).menuPath("&Tools", "Ask Dragoman").keyBinding(f"{COMMAND} K")
     ask.onAction(focus).buildAndInstall(window.tool)
 
 
