@@ -1,6 +1,7 @@
 """The Search, Indexes and Graph views."""
 
 from support import analyst
+from support.model_server import say
 
 CALLERS = "/import[@name == 'strcmp']/called-by::function"
 
@@ -124,3 +125,17 @@ def test_graph(desk):
     desk.wait(lambda: desk.clipboard.startswith("flowchart TD"))
     desk.click("Back")
     desk.see(f"Calls around {desk.name_at(dispatch)}")
+
+
+def test_a_flowchart_in_an_answer(model, desk):
+    checker = desk.using("wrong password")
+    chart = f'flowchart LR\n  A([start]) --> B{{"compares<br>{checker}"}}\n  B -- yes --> C[granted]\n  B -. no .-> A'
+    model.add(say(f"It goes like this:\n\n```mermaid\n{chart}\n```\n\nThat is all."))
+    desk.ask("draw it")
+    desk.see("That is all.")
+    desk.screenshots("mermaid", "chat")
+    canvas = desk.find("Graph picture")
+    desk.swing(canvas.requestFocusInWindow)
+    desk.wait(canvas.hasFocus)
+    desk.press("RIGHT", "RIGHT", "ENTER")
+    desk.wait(lambda: desk.cursor == checker)

@@ -89,6 +89,7 @@ class SearchView(View):
     def build(self) -> Any:
         self._shown: _Search | None = None
         self._history: list[_Search] = []  # the newest first
+        self._is_running = self._is_outdated = False
         self._typing = True
         self._settled = ""  # text that was put there or searched for, which needs no completions
         self.field = w.named(w.text_field("Type, then press Return", self.search), "Search text")
@@ -119,9 +120,10 @@ class SearchView(View):
             self._shown = old._shown
 
     def reload(self) -> None:
-        """The results follow the program, so a rename or the background decompiler shows in them."""
+        """The results follow the program, so a rename shows in them. A search under way is left to finish."""
         self.run(self._stored_history, self._set_history, key="history", refresh=False)
-        if self._shown:
+        self._is_outdated = self._is_running
+        if self._shown and not self._is_running:
             self._run(self._shown)
 
     def show_query(self, bnql: str) -> None:
@@ -162,6 +164,7 @@ class SearchView(View):
             self.field.requestFocusInWindow()
 
     def _run(self, wanted: _Search) -> None:
+        self._is_running, self._is_outdated = True, False
         self.run(lambda call: _find(call, wanted), self._show, key="search", failed=self._failed)
 
     def _set_body(self, content: Any, summary: str = "") -> None:
@@ -174,11 +177,15 @@ class SearchView(View):
             self._body.repaint()
 
     def _show(self, found: _Found) -> None:
+        self._is_running = False
         if self._shown:
             self.table.show(found.cells)
             cut = f"{len(found.cells.rows):,} of " * (found.total > len(found.cells.rows))
             self._set_body(self._results, cut + counted(found.total, "row"))
-            self.status.show(" ".join(found.notes))
+            is_partial = any(note.startswith("Partial") for note in found.notes)
+            self.status.show(" ".join(found.notes), action=("Search Again", self.reload) if is_partial else None)
+            if self._is_outdated:
+                self._run(self._shown)
 
     def _show_help(self) -> None:
         name = self._typed().mode
@@ -197,7 +204,7 @@ class SearchView(View):
         )
 
     def _failed(self, error: DragomanError) -> None:
-        shown, self._shown = self._shown, None
+        shown, self._shown, self._is_running = self._shown, None, False
         is_located = isinstance(error, LocatedError) and shown == self._typed()
         message = error.reason if isinstance(error, LocatedError) and is_located else str(error)
         self._set_body(
