@@ -90,22 +90,19 @@ class Header:
             dialogs.ask_text, view.component, "New Sub-investigation", briefing, view.investigate, verb="Start"
         )
         flows = [(f"Workflow: {flow.title}", partial(view.send, f"/{flow.name}")) for flow in workflows.all_workflows()]
+        on_chat = {
+            "Rename Chat…": self._rename,
+            "Delete Chat": self._delete,
+            "Export as Markdown…": self._export_chat,
+            "View Raw Chat…": self._show_raw,
+        }
         return [
             ("Send Message", view.composer.submit),
             ("Record Note", lambda: view.record_note(view.composer.text)),
             None,
             ("New Chat", partial(view.open_chat, 0)),
             ("New Sub-investigation…", investigate),
-            ("Rename Chat…", chat and partial(self._rename, chat)),
-            ("Delete Chat", chat and partial(self._delete, chat)),
-            (
-                "Export as Markdown…",
-                chat
-                and partial(
-                    self._export, f"{_title(chat)}.md", lambda call: transcript.markdown(call.workspace, chat.id)
-                ),
-            ),
-            ("View Raw Chat…", chat and partial(self._show_raw, chat)),
+            *((text, partial(act, chat) if chat else None) for text, act in on_chat.items()),
             (
                 "Export Feedback…",
                 partial(self._export, "feedback.json", lambda call: _json(transcript.all_feedback(call.workspace))),
@@ -143,6 +140,9 @@ class Header:
 
         view.stop()
         view.run(lambda call: call.workspace.store.chats.set_deleted(chat.id, True), deleted, refresh=False)
+
+    def _export_chat(self, chat: Chat) -> None:
+        self._export(f"{_title(chat)}.md", lambda call: transcript.markdown(call.workspace, chat.id))
 
     def _export(self, name: str, text: Callable[[Call], str]) -> None:
         def write(file: Path) -> None:
