@@ -8,7 +8,10 @@ from dragoman.diff.items import HAS_ITS_OWN, Item, edit_item
 
 _BY_PEOPLE = ("user_defined", "ai")
 # What Ghidra's analysers write into code, with addresses of that build in it.
-_BY_ANALYSERS = re.compile(r"try \{ //|\} // end try|catch\(.*\) \{|WARNING: |Library Function - |Symbol Ref: ")
+_BY_ANALYSERS = re.compile(
+    r"try \{ //|\} // end try|catch\(.*\) \{|WARNING: |Library Function - |Symbol Ref: "
+    r"|Unresolved local var: |\S+\.\w+:\d+$"
+)
 
 
 def names(comparison: Comparison) -> Iterator[Item]:

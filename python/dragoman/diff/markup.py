@@ -12,7 +12,8 @@ from dragoman.facts.file import Facts
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
-_WORD = re.compile(r"[\w$]+(?:::[\w$]+)*")
+_WORD = re.compile(r"[\w$]++(?:::[\w$]++)*+(?!\()")  # other than the name of a function
+_INCIDENTAL = re.compile(r"(struct|union) [^{]*;|typedef [^(]*\((?!\*).*")
 _NOTHING_GIVEN = GivenFunction("", "", [])
 _TYPED_GLOBALS = """SELECT address FROM globals WHERE text IS NULL AND type NOT GLOB 'undefined*' AND type != 'pointer'
                     AND (address IN (SELECT target FROM uses)
@@ -42,16 +43,21 @@ def _read(workspace: Workspace, task: Task) -> Markup:
 
 
 def _types(facts: Facts, old: Markup, new: Markup, uses: list[Item]) -> Iterator[Item]:
-    """A type with no fields comes only where it is needed, since the demangler makes one for every class."""
-    present = {*new.types, *facts.column("SELECT name FROM types")}
-    filled = {name for name, text in old.types.items() if not re.fullmatch(r"(struct|union) [^{]*;", text)}
-    texts = [*(old.types[name] for name in filled - present), *(item.text for item in uses if item.arrives)]
-    needed = set(_WORD.findall(" ".join(texts)))
-    missing = {name: old.types[name] for name in sorted((filled | (needed & old.types.keys())) - present)}
-    for group in _connected(missing):
+    """Empty and function types come only where they are needed: Ghidra makes one for every class and function."""
+    present = {*new.types, *facts.column("SELECT name FROM types")} - {
+        name for name, text in new.types.items() if "{" not in text and "{" in old.types.get(name, "")
+    }
+    filled = {name for name, text in old.types.items() if not _INCIDENTAL.fullmatch(text)}
+    wanted = [*filled, *_WORD.findall(" ".join(item.text for item in uses if item.arrives))]
+    missing: dict[str, str] = {}
+    while wanted:
+        if (name := wanted.pop()) in old.types and name not in present and name not in missing:
+            missing[name] = old.types[name]
+            wanted += _WORD.findall(old.types[name])
+    for group in _connected(dict(sorted(missing.items()))):
         text = "\n".join(missing[name] for name in sorted(group))
         yield Item("type", None, text, payload={"op": "declare", "value": text, "reason": "From the old build."})
-    for name in sorted(filled & new.types.keys()):
+    for name in sorted(filled & new.types.keys() & present):
         if _layout(new.types[name]) != _layout(old.types[name]):
             yield Item("type", None, old.types[name], HAS_ITS_OWN)
 

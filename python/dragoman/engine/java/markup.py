@@ -32,13 +32,17 @@ class MarkupReader:
         return Markup(self._types(), functions, {at: _as_c(item.getDataType()) for at, item in items if item})
 
     def _types(self) -> dict[str, str]:
-        types, shipped = {}, {"BuiltInTypes", *DataTypeArchiveUtility.getArchiveList(self._program)}
+        types: dict[str, str] = {}
+        shipped = {"BuiltInTypes", *DataTypeArchiveUtility.getArchiveList(self._program)}
         for data_type in self._program.getDataTypeManager().getAllDataTypes():
             archive, path = data_type.getSourceArchive(), data_type.getPathName()
             if (archive and archive.getName() in shipped) or path.startswith(_NOT_THE_PROGRAMS):
                 continue
             if defined := datatypes.plain_definition(data_type):
-                types[short_name(path)] = render.definition(path, defined)
+                # Debug information often has a bare declaration of a type beside its definition.
+                types[short_name(path)] = max(
+                    types.get(short_name(path), ""), render.definition(path, defined), key=len
+                )
         return types
 
     def _function(self, function: Any) -> GivenFunction:
