@@ -1,4 +1,4 @@
-/* overflow from getenv */
+/* index from getenv */
 #include "../common.h"
 
 static char title[32];

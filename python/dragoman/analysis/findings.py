@@ -11,9 +11,13 @@ from dragoman.analysis.signals import MITIGATION, Signal, structural
 from dragoman.facts.file import Facts
 
 _SUBJECTS = {
-    "overflow": "a write", "over-read": "a read", "index": "an indexed write", "call": "an indirect call's target",
-    "allocation": "an allocation", "divisor": "a divisor",
-}  # fmt: skip
+    "overflow": "a write",
+    "over-read": "a read",
+    "index": "an indexed write",
+    "call": "an indirect call's target",
+    "allocation": "an allocation",
+    "divisor": "a divisor",
+}
 _CERTAIN = ("exceeds", "freed", "dangling")  # wrong whatever the input
 _SURE = ("unbounded", "exceeds", "negative", "wraps", "reaches", "freed", "fits")
 
@@ -25,7 +29,10 @@ def source_text(facts: Facts, source: Source) -> str:
 
 
 def check_text(facts: Facts, check: Check) -> str:
-    by = check.detail or next(iter(facts.column("SELECT name FROM calls JOIN functions ON address = callee WHERE site = ?", (check.site,))), "a call")  # fmt: skip
+    by = check.detail or next(
+        iter(facts.column("SELECT name FROM calls JOIN functions ON address = callee WHERE site = ?", (check.site,))),
+        "a call",
+    )
     if check.kind == "fortified":
         return check.detail
     if check.kind == "size":
@@ -37,7 +44,13 @@ def check_text(facts: Facts, check: Check) -> str:
 def sink_text(finding: Finding) -> str:
     sink = finding.sink
     subject = _SUBJECTS.get(sink.rule, "text")
-    return sink.detail if sink.rule == "lifetime" else f"{subject}{' by ' * bool(sink.api)}{sink.api}: {sink.detail}" if sink.rule in _SUBJECTS else f"{sink.api}: {sink.detail.replace('it is', 'input is', 1) if finding.route else sink.detail.replace('it is', 'variable text is', 1)}"  # fmt: skip
+    return (
+        sink.detail
+        if sink.rule == "lifetime"
+        else f"{subject}{' by ' * bool(sink.api)}{sink.api}: {sink.detail}"
+        if sink.rule in _SUBJECTS
+        else f"{sink.api}: {sink.detail.replace('it is', 'input is', 1) if finding.route else sink.detail.replace('it is', 'variable text is', 1)}"
+    )
 
 
 def trust_in(finding: Finding, rules: Rules) -> float:
@@ -77,7 +90,11 @@ def _signals(facts: Facts, report: Report, rules: Rules, number: int) -> Iterato
     sink, route, flaw = finding.sink, finding.route, rules["flaws"][finding.sink.rule]
     trust = trust_in(finding, rules)
     confidence = trust * (0.9 if sink.verdict in _SURE else 0.6)
-    origin = f" Input: {source_text(facts, route.source)}." if route else " No path from an input was found." * (sink.rule != "lifetime")  # fmt: skip
+    origin = (
+        f" Input: {source_text(facts, route.source)}."
+        if route
+        else " No path from an input was found." * (sink.rule != "lifetime")
+    )
     detail = f"{sink_text(finding)}.{origin}"
     for function, (site, role) in finding.shares.items():
         weight = flaw["weight"] * trust * rules["scoring"].get(role, 1)

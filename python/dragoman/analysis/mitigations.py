@@ -69,7 +69,7 @@ def _elf(facts: Facts, base: int, names: set[str]) -> list[Mitigation]:
         layout = (">" if facts.about["big_endian"] else "<") + layout
         return list(struct.iter_unpack(layout, data[: len(data) - len(data) % struct.calcsize(layout)]))
 
-    dynamic = {tag: value for tag, value in content(_PT_DYNAMIC, "QQ" if wide else "II")}
+    dynamic = dict(content(_PT_DYNAMIC, "QQ" if wide else "II"))
     now = _DT_BIND_NOW in dynamic or dynamic.get(_DT_FLAGS, 0) & 8 or dynamic.get(_DT_FLAGS_1, 0) & 1
     relro = _PT_GNU_RELRO in segments and (bool(now or not dynamic) or "partial")
     words = [word for (word,) in content(_PT_GNU_PROPERTY, "I")]
@@ -78,15 +78,30 @@ def _elf(facts: Facts, base: int, names: set[str]) -> list[Mitigation]:
     stack = segments.get(_PT_GNU_STACK)
     program = _PT_INTERP in segments or dynamic.get(_DT_FLAGS_1, 0) & 0x8000000
     return [
-        _row("NX", bool(stack and not stack[0] & 1), "no PT_GNU_STACK" if not stack else
-             f"the stack is {'' if stack[0] & 1 else 'not '}executable"),
-        _row("PIE", kind == 3, "fixed address" if kind != 3 else "position independent" if program else "shared library"),
-        _row("RELRO", relro, {True: "relocations are read-only", "partial": "lazy binding leaves the GOT writable",
-                              False: "no PT_GNU_RELRO"}[relro]),
+        _row(
+            "NX",
+            bool(stack and not stack[0] & 1),
+            "no PT_GNU_STACK" if not stack else f"the stack is {'' if stack[0] & 1 else 'not '}executable",
+        ),
+        _row(
+            "PIE", kind == 3, "fixed address" if kind != 3 else "position independent" if program else "shared library"
+        ),
+        _row(
+            "RELRO",
+            relro,
+            {
+                True: "relocations are read-only",
+                "partial": "lazy binding leaves the GOT writable",
+                False: "no PT_GNU_RELRO",
+            }[relro],
+        ),
         *_by_symbols(facts, names),
-        _row("CFG", guarded or "cfi_check" in names, "indirect branches are checked" if guarded or "cfi_check" in names
-             else "no IBT, BTI or CFI mark"),
-    ]  # fmt: skip
+        _row(
+            "CFG",
+            guarded or "cfi_check" in names,
+            "indirect branches are checked" if guarded or "cfi_check" in names else "no IBT, BTI or CFI mark",
+        ),
+    ]
 
 
 def pe_directory(facts: Facts, index: int) -> int | None:

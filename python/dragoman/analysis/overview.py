@@ -60,8 +60,15 @@ def _sections(facts: Facts) -> list[Row]:
             counts += np.bincount(np.frombuffer(data, np.uint8), minlength=256)
         total = counts.sum()
         entropy = round(sum(count / total * math.log2(total / count) for count in counts.tolist() if count), 2)
-        rows.append({"name": name, "address": facts.addresses.format(start), "size": end - start + 1,
-                     "permissions": permissions, "entropy": float(entropy) if total else None})  # fmt: skip
+        rows.append(
+            {
+                "name": name,
+                "address": facts.addresses.format(start),
+                "size": end - start + 1,
+                "permissions": permissions,
+                "entropy": float(entropy) if total else None,
+            }
+        )
     return rows
 
 

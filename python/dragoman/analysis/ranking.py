@@ -52,8 +52,15 @@ def _row(facts: Facts, function: int, signals: list[Signal], scoring: Rules) -> 
 
 def _signal_row(facts: Facts, signal: Signal) -> Row:
     site = facts.addresses.format(signal.site)
-    row = {"id": signal.id, "category": signal.category, "weight": round(signal.weight, 1),
-           "confidence": round(signal.confidence, 2), "detail": signal.detail, "site": site, "ref": f"address:{site}"}  # fmt: skip
+    row = {
+        "id": signal.id,
+        "category": signal.category,
+        "weight": round(signal.weight, 1),
+        "confidence": round(signal.confidence, 2),
+        "detail": signal.detail,
+        "site": site,
+        "ref": f"address:{site}",
+    }
     return row if signal.finding is None else row | {"finding": signal.finding}
 
 

@@ -125,7 +125,12 @@ class Backward(Slice):
             if opening in ("main", "started") and isinstance(origin, Region) and origin.overlaps(self._program.argv()):
                 self._note(entry, entry, "source", "the command line comes in")
             elif opening in ("pointer", "exported"):
-                self._note(entry, entry, "gave up", f"not all callers are known, as it is {'exported' if opening == 'exported' else 'reached through a pointer'}")  # fmt: skip
+                self._note(
+                    entry,
+                    entry,
+                    "gave up",
+                    f"not all callers are known, as it is {'exported' if opening == 'exported' else 'reached through a pointer'}",
+                )
             for caller in callers:
                 self.add(caller, partial(self._passed, entry, origin))
 
@@ -143,9 +148,13 @@ class Backward(Slice):
         def written(function: Function) -> Iterable[Node]:
             return [node for own, nodes in function.exported.items() if own.overlaps(region) for node in nodes]
 
-        writers = self._flow.facts.column("SELECT DISTINCT function FROM uses WHERE target = ? AND kind LIKE '%write'", (region.start,))  # fmt: skip
+        writers = self._flow.facts.column(
+            "SELECT DISTINCT function FROM uses WHERE target = ? AND kind LIKE '%write'", (region.start,)
+        )
         for entry, own in self._flow.analysed.items() if self._is_new(region) else ():
-            if entry in writers or any(link.how == "global" and isinstance(link.to, Region) and link.to.overlaps(region) for link in own.links):  # fmt: skip
+            if entry in writers or any(
+                link.how == "global" and isinstance(link.to, Region) and link.to.overlaps(region) for link in own.links
+            ):
                 self.add(entry, written)
 
 

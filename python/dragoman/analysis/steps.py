@@ -15,10 +15,20 @@ from dragoman.analysis.flow.values import Node, Value
 from dragoman.analysis.flow.whole import Flow
 
 _OPERATIONS = {
-    "ADD": "an addition", "SUB": "a subtraction", "MULT": "a multiplication", "DIV": "a division", "SDIV": "a division",
-    "REM": "a remainder", "SREM": "a remainder", "AND": "a mask", "OR": "an OR", "XOR": "an XOR", "LEFT": "a shift",
-    "RIGHT": "a shift", "SRIGHT": "a shift",
-}  # fmt: skip
+    "ADD": "an addition",
+    "SUB": "a subtraction",
+    "MULT": "a multiplication",
+    "DIV": "a division",
+    "SDIV": "a division",
+    "REM": "a remainder",
+    "SREM": "a remainder",
+    "AND": "a mask",
+    "OR": "an OR",
+    "XOR": "an XOR",
+    "LEFT": "a shift",
+    "RIGHT": "a shift",
+    "SRIGHT": "a shift",
+}
 
 
 class Step(NamedTuple):
@@ -115,7 +125,14 @@ class Narrator:
                 continue
             location = link.to.location if isinstance(link.to, Parameter) else link.to.root.id  # type: ignore[union-attr]
             how = ", a guess at the target of this indirect call" * hop.guessed
-            steps.append(Step(hop.function, link.site, "call", f"it is passed to {self.name(hop.callee)} as argument {self.position(location)}{how}"))  # fmt: skip
+            steps.append(
+                Step(
+                    hop.function,
+                    link.site,
+                    "call",
+                    f"it is passed to {self.name(hop.callee)} as argument {self.position(location)}{how}",
+                )
+            )
         for depth in reversed(range(len(finding.chain))):
             entry, index = finding.chain[depth]
             sink, function = self.flow.analysed[entry].sinks[index], self.function(entry)

@@ -31,8 +31,11 @@ def step_rows(narrator: Narrator, steps: Iterable[Step]) -> list[Row]:
     ]
 
 
-def paths(flow: Flow, target: str, limit: int) -> Row:
-    """From inputs to sinks, the most serious first. A `target` keeps those that pass through it, or that call it."""
+def paths(flow: Flow, target: str, limit: int, only: int | None = None) -> Row:
+    """From inputs to sinks, the most serious first. A `target` keeps those that pass through it, or that call it.
+
+    `only` is the number of one finding, as a signal of the ranking has it.
+    """
     facts, report, narrator = flow.facts, flow.report, Narrator(flow)
     wanted = flow.program.final.get(address := resolve(facts, target), address) if target else None
     if wanted is not None and wanted not in flow.program.imports:
@@ -53,8 +56,9 @@ def paths(flow: Flow, target: str, limit: int) -> Row:
         functions = {entry for entry, _ in finding.chain} | {hop.function for hop in (route.hops if route else ())}
         functions |= {route.source.function} if route else set()
         is_risky = finding.sink.verdict != "fits" or wanted is not None
-        if (
-            is_risky
+        if number == only or (
+            only is None
+            and is_risky
             and (route or sink.rule == "lifetime")
             and (wanted is None or wanted in functions or sink.site in sites or (route and route.source.site in sites))
         ):
@@ -62,15 +66,33 @@ def paths(flow: Flow, target: str, limit: int) -> Row:
     rows, steps = [], []
     for place, (number, finding, sink) in enumerate(chosen[:limit], 1):
         source = source_text(facts, finding.route.source) if finding.route else ""
-        rows.append({"path": place, "flaw": sink.rule, "verdict": finding.sink.verdict, "score": round(scores[number], 1),
-                     "function": narrator.name(finding.function), "address": facts.addresses.format(sink.site), "source": source})  # fmt: skip
+        rows.append(
+            {
+                "path": place,
+                "flaw": sink.rule,
+                "verdict": finding.sink.verdict,
+                "score": round(scores[number], 1),
+                "function": narrator.name(finding.function),
+                "address": facts.addresses.format(sink.site),
+                "source": source,
+            }
+        )
         steps += [{"path": place} | row for row in step_rows(narrator, narrator.path(finding))]
-    gaps = [gap for gap in report.gaps if wanted in (None, gap.function) or gap.source.site in sites]
+    gaps = [gap for gap in report.gaps if only is None and (wanted in (None, gap.function) or gap.source.site in sites)]
     gave_up = [
-        Step(gap.function, gap.site, "gave up", f"input from {source_text(facts, gap.source)} goes to " + (
-            "an indirect call whose target is unknown" if gap.callee is None else f"{narrator.name(gap.callee)}, which has no model"))
+        Step(
+            gap.function,
+            gap.site,
+            "gave up",
+            f"input from {source_text(facts, gap.source)} goes to "
+            + (
+                "an indirect call whose target is unknown"
+                if gap.callee is None
+                else f"{narrator.name(gap.callee)}, which has no model"
+            ),
+        )
         for gap in gaps[:_MOST_GAPS]
-    ]  # fmt: skip
+    ]
     gave_up += [Step(at, at, "gave up", error) for at, error in report.failed.items() if wanted in (None, at)][
         :_MOST_GAPS
     ]

@@ -100,7 +100,9 @@ class Decoding:
                     self._found.append(Recovered(route.entry if kind == "end" else site, route.entry, text, decoder))
         return reached
 
-    def _pointed_to(self, process: Process, pointers: list[int], before: dict[int, bytes], by_code: bool) -> list[tuple[int, str]]:  # fmt: skip
+    def _pointed_to(
+        self, process: Process, pointers: list[int], before: dict[int, bytes], by_code: bool
+    ) -> list[tuple[int, str]]:
         """Text that was not there before. With `by_code`, not what a library call such as sprintf has put together."""
         found = []
         for pointer in pointers:

@@ -47,8 +47,12 @@ class Process:
         self.calls: list[LibraryCall] = []
         self._composed: list[tuple[int, bytes]] = []  # what models have written
         own = "loaded AND address >> 48 NOT BETWEEN 0x7001 AND 0x7fff"
-        sections = [(unsigned(a), unsigned(b), *rest) for a, b, *rest in facts.rows(
-            f"SELECT address, end, initialized, permissions LIKE '%w%' FROM sections WHERE {own}")]  # fmt: skip
+        sections = [
+            (unsigned(a), unsigned(b), *rest)
+            for a, b, *rest in facts.rows(
+                f"SELECT address, end, initialized, permissions LIKE '%w%' FROM sections WHERE {own}"
+            )
+        ]
         self._scratch = _free_space(sections, self.word)
         self.end = self._scratch  # where the emulated function returns to
         self._stack, self.heap = self._scratch + _SCRATCH_BYTES, self._scratch + _SCRATCH_BYTES + _STACK_BYTES
@@ -169,7 +173,11 @@ class Process:
     def return_address(self) -> int:
         """At a function's entry."""
         link = None if self._program.machine.stack_shift else self._link_register()
-        return int.from_bytes(self.emulator.read(self.stack_pointer, self.word), self._order) if link is None else self.register(link)  # fmt: skip
+        return (
+            int.from_bytes(self.emulator.read(self.stack_pointer, self.word), self._order)
+            if link is None
+            else self.register(link)
+        )
 
     def leave(self, result: int, purge: int = 0) -> None:
         """At a function's entry, return from it."""

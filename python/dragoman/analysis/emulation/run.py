@@ -41,8 +41,15 @@ def emulating(flow: Flow, task: Task) -> Iterator[Start]:
         yield lambda strict: Process(program, engine.part(Emulator), task, strict)
 
 
-def emulate(flow: Flow, task: Task, function: int, arguments: list[str | int], memory: dict[str, str], site: int | None,
-            steps: int) -> dict[str, Any]:  # fmt: skip
+def emulate(
+    flow: Flow,
+    task: Task,
+    function: int,
+    arguments: list[str | int],
+    memory: dict[str, str],
+    site: int | None,
+    steps: int,
+) -> dict[str, Any]:
     """With `site`, the arguments are what the caller passes there."""
     facts, program = flow.facts, flow.program
     if len(arguments) > len(program.arguments):
@@ -138,7 +145,14 @@ def _run(flow: Flow, process: Process, steps: int) -> tuple[list[dict[str, Any]]
                 continue
             name = process.hooks[at]
             model = program.library.find(name) or {}
-            count = max([1, *(model[key] + 1 for key in ("to", "format", "needle") if key in model), *(2,) * ("copies" in model), *(int(digit) + 1 for size in model.get("size", ()) for digit in re.findall(r"[as](\d)", size))])  # fmt: skip
+            count = max(
+                [
+                    1,
+                    *(model[key] + 1 for key in ("to", "format", "needle") if key in model),
+                    *(2,) * ("copies" in model),
+                    *(int(digit) + 1 for size in model.get("size", ()) for digit in re.findall(r"[as](\d)", size)),
+                ]
+            )
             row = {"site": shown(signed(last)), "name": name}
             if len(calls) < _MOST_CALLS:
                 row["arguments"] = ", ".join(
@@ -167,8 +181,11 @@ def _shown(process: Process, value: int, with_text: bool) -> str:
 
 def _written_row(flow: Flow, process: Process, arguments: list[int], address: int, data: bytes) -> dict[str, Any]:
     where = process.place(address)
-    inside = [(address - value, number) for number, value in enumerate(arguments, 1) if process.is_mapped(value)
-              and 0 <= address - value < _SPARE_BYTES and process.place(value) == where]  # fmt: skip
+    inside = [
+        (address - value, number)
+        for number, value in enumerate(arguments, 1)
+        if process.is_mapped(value) and 0 <= address - value < _SPARE_BYTES and process.place(value) == where
+    ]
     if inside and (where != "global" or not min(inside)[0]):
         where = f"argument {min(inside)[1]}" + f" + {min(inside)[0]}" * bool(min(inside)[0])
     elif where == "global":

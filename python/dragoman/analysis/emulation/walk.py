@@ -1,5 +1,6 @@
 """Steers the emulator through a function so that it comes to chosen instructions, whatever its conditions say."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class Route:
             self.calls.update(site for site, piece in block.code if piece.calls)
             self.leaves.update(site for site, piece in block.code if piece.branch == "RETURN")
             onward = [(site, later.code[0][0]) for site in sites[-1:] for later in block.after]
-            for site, later in [*zip(sites, sites[1:], strict=False), *onward]:
+            for site, later in [*itertools.pairwise(sites), *onward]:
                 if later != site and later not in self.following[site]:
                     self.following[site].append(later)
                     self._earlier[later].add(site)

@@ -45,10 +45,12 @@ class Buffers:
             rest = address - ranges.of(body.values.frame) if root == FRAME else address
             pointers = (atom for atom in rest.terms if atom.value and atom.kind in ("choice", "load", "value"))
             if any(place.root != root for place in places) or any(
-                atom.value is body.values.frame or (atom.kind == "choice" and len({place[:2] for place in places}) > 1)
+                atom.value is body.values.frame
+                or (atom.kind == "choice" and len({place[:2] for place in places}) > 1)
                 or (rest.terms[atom] == 1 and root in (place.root for place in self._memory.places(atom.value)))
-                for atom in pointers if atom.value
-            ):  # fmt: skip
+                for atom in pointers
+                if atom.value
+            ):
                 return Buffer(Linear())  # one of several buffers
             start = places[0].offset
             offset = rest + -(start if root == FRAME else to_signed(start % 256**pointer.size, pointer.size))
@@ -80,7 +82,9 @@ class Buffers:
             return Buffer(offset, root, room, size if size.terms else None)
         return Buffer(offset, root)
 
-    def judge(self, duty: Duty, buffer: Buffer, ends: list[Linear], floors: list[Linear], at: Node, facts: list[Linear]) -> Verdict:  # fmt: skip
+    def judge(
+        self, duty: Duty, buffer: Buffer, ends: list[Linear], floors: list[Linear], at: Node, facts: list[Linear]
+    ) -> Verdict:
         """`ends` and `floors` count from the buffer's start."""
         room, atoms = buffer.room, unknowns(ends, facts)
         if buffer.root and buffer.root not in (FRAME, GLOBALS) and self.is_scan(buffer.offset, buffer.root):
@@ -106,6 +110,10 @@ class Buffers:
         )
         if is_free and verdict.name == "exceeds":
             verdict = verdict._replace(name="unbounded")  # by anything but the width of its type
+        if verdict.name in ("unbounded", "negative") and self._rests_on_state(atoms):
+            verdict = Verdict(
+                "state", f"{verdict.detail}, unless the global that it depends on is kept in range elsewhere"
+            )
         if room is None and top >= 255 and (is_free or top >= UNBOUNDED):
             verdict = self._unsized(buffer, atoms)
         checks = (*duty.checks, *self._checks.on_size(atoms, at)) if verdict.name or buffer.location is not None else ()
@@ -120,28 +128,42 @@ class Buffers:
         if room and not any(amount.terms for amount in (*bounds, *kept)):
             return verdict._replace(checks=checks)
         bounds = [*bounds[:3], Amount((), top)]
-        passed = duty._replace(pointer=None if room else buffer.location, room=room, ends=tuple(bounds), checks=checks,
-                               floors=tuple(dict.fromkeys(kept))[:3], depth=duty.depth + 1, field=buffer.field, is_free=is_free)  # fmt: skip
+        passed = duty._replace(
+            pointer=None if room else buffer.location,
+            room=room,
+            ends=tuple(bounds),
+            checks=checks,
+            floors=tuple(dict.fromkeys(kept))[:3],
+            depth=duty.depth + 1,
+            field=buffer.field,
+            is_free=is_free,
+        )
         return verdict._replace(checks=checks, duty=passed)
 
     def _compare(self, duty: Duty, room: Room | None, top: float, negative: bool, varies: bool) -> Verdict:
         if room is None:
             return Verdict("")
-        where = f"a {room.kind} buffer of {'at most ' * (room.kind != 'heap')}{_bytes(room.likely)}"
+        size = "" if room.kind == "heap" else "at most " if room.likely == room.most else "perhaps "
+        where = f"a {room.kind} buffer of {size}{_bytes(room.likely)}"
         if top >= UNBOUNDED and (varies or top == math.inf):
             return Verdict("unbounded", f"nothing keeps it within {where}")
         if top > room.most:
-            where = where if varies else f"a {room.kind} buffer of at most {_bytes(room.most)}"
+            where = f"a {room.kind} buffer of {size and 'at most '}{_bytes(room.most)}"
             return Verdict("exceeds", f"it reaches up to {_bytes(top)} into {where}")
         if negative:
             return Verdict("negative", f"it is limited from above only, so a negative number leaves {where}")
         if varies and top > room.likely:
-            return Verdict("may-exceed", f"it reaches up to {_bytes(top)} into what looks like {where}")
+            return Verdict("may-exceed", f"it reaches up to {_bytes(top)} into {where}")
         count = top // duty.unit - 1
-        is_round = count >= 8 and (count % 8 == 0 or count % (10 if count <= 100 else 100) == 0)
-        if varies and is_round and room.kind != "heap" and top < room.likely <= top + _PADDING:
+        is_round = count >= 8 and (count % 8 == 0 or (count % (10 if count <= 100 else 100) == 0 and (count + 2) % 8))
+        if varies and is_round and room.kind != "heap" and not room.likely % 4 and top < room.likely <= top + _PADDING:
             return Verdict("off-by-one", f"it reaches {_bytes(top)}, one item past a round size, in {where}")
         return Verdict("fits", f"it reaches at most {_bytes(max(top, 0))} into {where}")
+
+    def _rests_on_state(self, atoms: set[Atom]) -> bool:
+        free = [atom for atom in atoms if atom.kind not in ("turns", "carried", "choice") and atom.high > 255]
+        loads = [atom.value.args[0] for atom in free if atom.kind == "load" and atom.value]
+        return any(address.const is not None for address in loads)
 
     def _unsized(self, buffer: Buffer, atoms: set[Atom]) -> Verdict:
         if buffer.size:

@@ -27,7 +27,13 @@ def code_version() -> bytes:
         *(
             path.read_bytes()
             for path in sorted(
-                [*package.glob("flow/*.py"), package / "formats.py", package / "libc.py", package / "vectors.py"]
+                [
+                    *package.glob("flow/*.py"),
+                    package / "formats.py",
+                    package / "libc.py",
+                    package / "vectors.py",
+                    package.parent / "engine/java/raw_pcode.py",
+                ]
             )
         )
     )

@@ -1,5 +1,6 @@
 """Finds the tests that data passes on its way, where they could not be shown to be enough."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from dragoman.analysis.flow.blocks import Block, reaches
 from dragoman.analysis.flow.lift import Call
-from dragoman.analysis.flow.linear import Atom, Linear
+from dragoman.analysis.flow.linear import Atom, Linear, upper
 from dragoman.analysis.flow.memory import Read, is_lookup
 from dragoman.analysis.flow.ranges import Ranges
 from dragoman.analysis.flow.records import Check, Region
@@ -90,7 +91,11 @@ class Checks:
                 mark = "*" if "LESS" in value.op and code > 1 else chr(code) if is_character else ""
             elif value.op == "AND" and (entry := bare(value.args[0])).op == "LOAD" and is_lookup(entry.args[0]):
                 mark, subject = "*", entry  # <ctype.h>
-            if mark and subject and (subject.op == "LOAD" and mark == "*" and value.op == "AND" or self._is_scanned(subject, 0)):  # fmt: skip
+            if (
+                mark
+                and subject
+                and ((subject.op == "LOAD" and mark == "*" and value.op == "AND") or self._is_scanned(subject, 0))
+            ):
                 marks.setdefault(self._memory.mask([subject]), (value, set()))[1].add(mark)
         for mask, (first, found) in marks.items():
             yield Inspection(first, mask, Check(self._body.entry, first.site, "text", "a loop", "".join(sorted(found))))
@@ -135,9 +140,10 @@ class Checks:
         return [
             inspection.check
             for inspection in self._inspecting(mask)
-            if inspection.check.kind == "text" and inspection.at is not at
+            if inspection.check.kind == "text"
+            and inspection.at is not at
             and (reaches(inspection.at, at) or inspection.at.block is at.block)
-        ][-_MOST_CHECKS:]  # fmt: skip
+        ][-_MOST_CHECKS:]
 
     def whitelists(self, mask: int, at: Node) -> list[Check]:
         """Comparisons of the text with others, one of which must have succeeded."""
@@ -181,16 +187,30 @@ class Checks:
             tests = [part for part in parts(guard.holds) if part.op in _OVERFLOW_TESTS and part.args[1].const is None]
             if any(bare(arg) in values for test in tests for arg in test.args):
                 found.append(Check(self._body.entry, guard.site, "size", "an overflow test"))
-        found += self.validators(mask, at) + self._clamps(atoms, at)
+        found += self.validators(mask, at) + self._clamps(atoms, at) + self._loop_limits(atoms)
         return list(dict.fromkeys(found))[-_MOST_CHECKS:]
 
     def validators(self, mask: int, at: Node) -> list[Check]:
         return [
             inspection.check
             for inspection in self._inspecting(mask)
-            if inspection.check.kind == "size" and inspection.at is not at
-            and at.block.dominators & inspection.at.block.bit and inspection.at.block is not at.block
-        ]  # fmt: skip
+            if inspection.check.kind == "size"
+            and inspection.at is not at
+            and at.block.dominators & inspection.at.block.bit
+            and inspection.at.block is not at.block
+        ]
+
+    def _loop_limits(self, atoms: set[Atom]) -> list[Check]:
+        """A position that moves irregularly, and is compared with a limit before its loop goes round again."""
+        loops = [(atom, atom.nodes[0].block) for atom in atoms if atom.kind == "carried"]
+        return [
+            Check(self._body.entry, guard.site, "size", "a comparison in the loop")
+            for atom, header in loops
+            for latch in header.before
+            if latch.index >= header.index and upper(Linear({atom: 1}), []) == math.inf
+            for guard in self._ranges.guards.on_edge(latch, header)
+            if any(atom in unknowns([Linear({own: 1})], []) and fixed for own, fixed in self.limits(guard.holds))
+        ]
 
     def _clamps(self, atoms: set[Atom], at: Node) -> list[Check]:
         """`if (p->n > 64) p->n = 64;` leaves a constant write that the load may see."""
@@ -206,9 +226,11 @@ class Checks:
             Check(self._body.entry, guard.site, "size", "a clamp")
             for write in writes
             for guard in self._ranges.guards.at(write.block)[-1:]
-            if "LESS" in guard.holds.op and not self._memory.mask([write]) and (tested := bare(guard.holds.args[1])).op == "LOAD"
+            if "LESS" in guard.holds.op
+            and not self._memory.mask([write])
+            and (tested := bare(guard.holds.args[1])).op == "LOAD"
             and any(read.region == write.region for read in self._memory.reads(tested))
-        ]  # fmt: skip
+        ]
 
     def _address(self, atom: Atom) -> Value | None:
         return atom.value.args[0] if atom.kind == "load" and atom.value else None
@@ -257,5 +279,7 @@ def unknowns(sums: list[Linear], facts: list[Linear]) -> set[Atom]:
             if atom.kind in ("turns", "carried") and atom.cases:
                 limits = [*facts, *(fact for _, known in atom.cases() for fact in known)]
                 related += [fact * -1 for fact in limits if fact.terms.get(atom, 0) > 0]
+            elif atom.kind == "choice" and atom.cases:
+                related += [value for value, _ in atom.cases()]
             pending += [other for sum_ in related for other, factor in sum_.terms.items() if factor > 0]
     return found

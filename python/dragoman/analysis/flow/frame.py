@@ -39,7 +39,7 @@ class Frame:
     def _written_by(self, call: Call) -> list[tuple[int, int, bool]]:
         found = []
         for written in call.summary.writes:
-            root, start, end = written.region
+            root, _start, end = written.region
             offset = self._body.values.stack_offset(call.arguments[root.id]) if root.kind == "parameter" else None
             if offset is not None and not root.path:
                 source = next(iter(written.origins), None)
@@ -54,7 +54,10 @@ class Frame:
             return any(self._body.values.stack_offset(part) is not None for part in value.args)
         address = value.args[0] if value.op == "LOAD" else value
         if address.op == "ADD" and address.args[0].op == "INPUT" and address.args[1].const in (0x14, 0x28):
-            return value.op == "LOAD" and address.args[0].detail not in (*self._body.program.arguments, self._body.program.stack_pointer)  # fmt: skip
+            return value.op == "LOAD" and address.args[0].detail not in (
+                *self._body.program.arguments,
+                self._body.program.stack_pointer,
+            )
         return value.op == "LOAD" and address.const in self._body.program.canaries
 
     def end(self, offset: int) -> int:

@@ -47,10 +47,18 @@ class Lifetimes:
             name = call.summary.model["name"] if call.summary.model else ""
             site = self._body.program.addresses.format(call.site)
             later = self._after(call, atom)
-            use = next((effect for effect in self._body.effects if (
-                (effect.block.bit & later or (effect.block is call.block and effect.order > call.order))
-                and self._uses(effect, atom) and self._compatible(call, effect)
-            )), None)  # fmt: skip
+            use = next(
+                (
+                    effect
+                    for effect in self._body.effects
+                    if (
+                        (effect.block.bit & later or (effect.block is call.block and effect.order > call.order))
+                        and self._uses(effect, atom)
+                        and self._compatible(call, effect)
+                    )
+                ),
+                None,
+            )
             if use:
                 again = any(use is other and freed is atom for other, _, freed in self._frees)
                 yield Sink(

@@ -285,7 +285,9 @@ class Body:
             return fixed
         if (offset := values.stack_offset(address)) is not None:
             if size > self._word and not size % self._word:
-                return self._joined([self._load(values.plus(address, at), self._word) for at, _ in self._words(size)], size)  # fmt: skip
+                return self._joined(
+                    [self._load(values.plus(address, at), self._word) for at, _ in self._words(size)], size
+                )
             start = offset if offset in self._stack else offset - offset % self._word
             held = self._held((self._registers, self._stack), STACK + start)
             if held and offset + size <= start + held.size:

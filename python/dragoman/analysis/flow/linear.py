@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dragoman.analysis.flow.records import Term
 from dragoman.analysis.flow.values import Node, Value
 
-_STEPS = 80
-_DEEPEST = 6
+_STEPS = 150
+_DEEPEST = 7
 
 
 class Atom:
@@ -79,7 +79,9 @@ class _Search:
     def __init__(self) -> None:
         self._steps = _STEPS
 
-    def upper(self, sum_: Linear, facts: list[Linear], goal: float, depth: int, assumed: tuple[tuple[Atom, Linear], ...]) -> float:  # fmt: skip
+    def upper(
+        self, sum_: Linear, facts: list[Linear], goal: float, depth: int, assumed: tuple[tuple[Atom, Linear], ...]
+    ) -> float:
         best = sum_.highest
         if any(sum_.terms == earlier.terms and sum_.constant <= earlier.constant for _, earlier in assumed):
             return -math.inf  # by induction: this way round a loop makes it no larger
@@ -105,8 +107,16 @@ class _Search:
                     best = min(best, self.upper(sum_.without(atom) + product, facts, goal, depth + 1, assumed))
         return best
 
-    def _by_cases(self, sum_: Linear, atom: Atom, facts: list[Linear], goal: float, depth: int,
-                  assumed: tuple[tuple[Atom, Linear], ...], best: float) -> float:  # fmt: skip
+    def _by_cases(
+        self,
+        sum_: Linear,
+        atom: Atom,
+        facts: list[Linear],
+        goal: float,
+        depth: int,
+        assumed: tuple[tuple[Atom, Linear], ...],
+        best: float,
+    ) -> float:
         assert atom.cases
         worst = -math.inf
         for value, known in reversed(atom.cases()):

@@ -142,8 +142,11 @@ class Memory:
             return [target for place in self.places(args[0], depth) for target in self.follow(place, value, depth)]
         if op == "RESULT":
             call = value.detail
-            return [Place(place.root, place.offset + offset, place.exact and exact)
-                    for root, offset, exact in call.summary.result_into for place in self.resolve(call, root)]  # fmt: skip
+            return [
+                Place(place.root, place.offset + offset, place.exact and exact)
+                for root, offset, exact in call.summary.result_into
+                for place in self.resolve(call, root)
+            ]
         if op == "PHI":
             found = [place for arg in args[: len(value.block.entries)] for place in self.places(arg, depth)]
             return [place._replace(exact=False) for place in found] if value.block.loop else found
@@ -188,8 +191,10 @@ class Memory:
             found = [
                 target
                 for place in self.resolve(call, Root(root.kind, root.id, root.path[:-1]))
-                for target in self.follow(Place(place.root, place.offset + (offset or 0), place.exact and offset is not None), call)
-            ]  # fmt: skip
+                for target in self.follow(
+                    Place(place.root, place.offset + (offset or 0), place.exact and offset is not None), call
+                )
+            ]
             known = self._resolved[call, root] = tuple(dict.fromkeys(found))[:_MOST_PLACES]
         return known
 
@@ -202,7 +207,9 @@ class Memory:
                     near = (
                         [None, *range((start >> _BUCKET) - 1, (end >> _BUCKET) + 1)] if end - start < 512 else buckets
                     )
-                    known += [w for key in near for w in buckets.get(key, ()) if w.region.start < end and start < w.region.end]  # fmt: skip
+                    known += [
+                        w for key in near for w in buckets.get(key, ()) if w.region.start < end and start < w.region.end
+                    ]
             known.sort(key=lambda write: write.order)
         return known
 

@@ -20,7 +20,7 @@ from dragoman.analysis.flow.records import (
     Summary,
     Term,
     Written,
-)  # fmt: skip
+)
 from dragoman.analysis.flow.values import Value, bare
 from dragoman.knowledge.apis import usual_name
 

@@ -19,7 +19,7 @@ def judge_allocation(ranges: Ranges, checks: Checks, duty: Duty, sizes: list[Val
     found = (*duty.checks, *checks.on_size(atoms, at))
     steps = [step for value in sizes for step in _steps(value, 0)]
     wrapping = next((step for step in steps if _wraps(ranges, step, facts)), None)
-    is_free = any(atom.kind not in ("length", "turns") for atom in atoms) and upper(size, facts, UNBOUNDED) > 1 << 30
+    is_free = any(atom.kind not in ("length", "turns") for atom in atoms) and upper(size, facts, UNBOUNDED) == math.inf
     if wrapping:
         action = {"MULT": "multiplication", "ADD": "addition", "SUBPIECE": "narrowing"}[wrapping.op]
         verdict = Verdict("wraps", f"a {8 * wrapping.size}-bit {action} in its size can overflow", found)

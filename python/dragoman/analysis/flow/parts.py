@@ -49,7 +49,10 @@ def absorbed_functions(facts: Facts) -> dict[int, tuple[int, int]]:
             leaving = [
                 target for source, target in jumps[owner] if start <= source <= end and not start <= target <= end
             ]
-            if all(any(target in others for others in starts.values()) or (bodies.find(target) or (0, 0, 0))[2] != owner for target in leaving):  # fmt: skip
+            if all(
+                any(target in others for others in starts.values()) or (bodies.find(target) or (0, 0, 0))[2] != owner
+                for target in leaving
+            ):
                 found[start] = end, owner
     return found
 
@@ -58,13 +61,15 @@ def stray_pointers(facts: Facts) -> list[int]:
     """Pointers to bytes of a code section that are in no function and are not data."""
     sql = "SELECT address, end FROM sections WHERE permissions LIKE '%x%' AND initialized AND name NOT GLOB '.plt*'"
     code = Intervals(facts.rows(sql))
-    known = [Intervals(facts.rows(f"SELECT address, end FROM {table}")) for table in ("ranges", "data")]
+    known = [
+        Intervals(facts.rows(f"SELECT address, end FROM {table} WHERE end > address")) for table in ("ranges", "data")
+    ]
     words = pointer_words(facts)
     # A run of pointers that Ghidra has tied to a jump is a switch, not a table of functions.
     jumped = set(facts.column("SELECT target FROM refs WHERE kind = 'jump'"))
     targets = {
         *words.values(),
-        *facts.column("SELECT target FROM refs WHERE kind IN ('call', 'computed-call')"),
+        *facts.column("SELECT target FROM refs WHERE kind IN ('call', 'computed-call', 'data')"),
     } - jumped
     return sorted(at for at in targets if code.find(at) and not any(spans.find(at & ~1) for spans in known))
 

@@ -86,7 +86,10 @@ class Paths:
         trust = self._rules["inputs"]
         for origin in self._needed[None]:
             if isinstance(origin, Source):
-                yield (None, origin), Route(trust.get(origin.kind, 1), origin)
+                yield (
+                    (None, origin),
+                    Route(trust.get(origin.kind, 1) * (trust["count"] if origin.is_count else 1), origin),
+                )
         for function, why in self._open_to.items():
             if why == "main":
                 source = Source(function, function, "argv", "arguments")
@@ -171,8 +174,11 @@ class Paths:
                     children[sink.parent].append((function, index))
         found = []
         pending: list[tuple[tuple[int, int], ...]] = [
-            ((function, index),) for function, own in self._analysed.items() for index, sink in enumerate(own.sinks) if not sink.parent
-        ]  # fmt: skip
+            ((function, index),)
+            for function, own in self._analysed.items()
+            for index, sink in enumerate(own.sinks)
+            if not sink.parent
+        ]
         while pending:
             chain = pending.pop()
             sink, judges = self._sink(chain[-1]), children.get(chain[-1], [])
@@ -194,7 +200,9 @@ class Paths:
     def _sink(self, place: tuple[int, int]) -> Sink:
         return self._analysed[place[0]].sinks[place[1]]
 
-    def _shares(self, chain: tuple[tuple[int, int], ...], children: dict[tuple[int, int], list[tuple[int, int]]]) -> dict[int, tuple[int, str]]:  # fmt: skip
+    def _shares(
+        self, chain: tuple[tuple[int, int], ...], children: dict[tuple[int, int], list[tuple[int, int]]]
+    ) -> dict[int, tuple[int, str]]:
         """The function that holds the sink is to blame, unless it is a helper that several use on their own buffers."""
         sinks = [self._sink(place) for place in chain]
         shared = [len({function for function, _ in children[place]}) > 1 for place in chain[:-1]]

@@ -63,7 +63,7 @@ class Program:
         self.final = dict(facts.rows("SELECT address, coalesce(thunk, address) FROM functions"))
         self.absorbed = parts.absorbed_functions(facts)
         self._parts = Intervals((start, end) for start, (end, _) in self.absorbed.items())
-        self.functions += [*self.absorbed, *self.undefined]
+        self.functions = list(dict.fromkeys([*self.functions, *self.absorbed, *self.undefined]))
         self.final |= parts.import_stubs(facts) | {start: start for start in (*self.absorbed, *self.undefined)}
         self.imports = dict(facts.rows("SELECT address, name FROM functions WHERE library IS NOT NULL"))
         named = facts.rows("SELECT address, name FROM functions WHERE thunk IS NULL AND source != 'default'")
@@ -113,7 +113,7 @@ class Program:
         if location >= STACK // 2:
             return location >= STACK + self.machine.stack_shift
         return location in self.arguments or (
-            self.arguments[0] >= STACK and 0 <= location and location not in self.preserved
+            self.arguments[0] >= STACK and location >= 0 and location not in self.preserved
         )
 
     def argv(self) -> Region:

@@ -28,6 +28,7 @@ class Ranges:
         self._linear: dict[Value, Linear] = {}
         self._atoms: dict[Hashable, Atom] = {}
         self._facts: dict[Value, list[Linear]] = {}
+        self._holding: dict[tuple[Guard, ...], list[Linear]] = {}
         self._depth = 0
 
     def of(self, value: Value) -> Linear:
@@ -38,7 +39,13 @@ class Ranges:
         return known
 
     def facts(self, guards: tuple[Guard, ...]) -> list[Linear]:
-        return [fact for guard in guards for fact in self.facts_of(guard.holds)]
+        if guards not in self._holding:
+            facts = self._holding[guards] = [fact for guard in guards for fact in self.facts_of(guard.holds)]
+            for truth, _ in guards:
+                if truth.op == "NOTEQUAL" and truth.args[1].const == 0 and truth.args[0].size >= 4:
+                    below = self.of(truth.args[0]) * -1  # what is neither negative nor zero is at least one
+                    facts += [below + 1] * any(f.terms == below.terms and f.constant == below.constant for f in facts)
+        return self._holding[guards]
 
     def amount(self, call: Call, amount: Amount) -> Linear:
         total = Linear({}, amount.constant)
@@ -154,7 +161,9 @@ class Ranges:
         _only(own).term = Term(value.detail) if self.program.may_pass(value.detail) else None
         return own
 
-    def _loaded(self, load: Value, extended: Value | None = None, low: float = -math.inf, high: float = math.inf) -> Linear:  # fmt: skip
+    def _loaded(
+        self, load: Value, extended: Value | None = None, low: float = -math.inf, high: float = math.inf
+    ) -> Linear:
         reads = self.memory.reads(load)
         store = self._only_write(reads, load)
         if store and isinstance(store.by, Store) and store.by.value.size == load.size:
@@ -216,10 +225,15 @@ class Ranges:
         """How often a loop has gone round. All its counters are multiples of this."""
         if header not in self._atoms:
             atom = self._atoms[header] = Atom("turns", self.memory.exit_conditions(header), 0)
-            atom.cases = cache(lambda: [
-                (Linear({atom: 1}, 1) if way.index >= header.index else Linear(), self.facts(self.guards.on_edge(way, header)))
-                for way in sorted(header.before, key=lambda way: way.index)
-            ])  # fmt: skip
+            atom.cases = cache(
+                lambda: [
+                    (
+                        Linear({atom: 1}, 1) if way.index >= header.index else Linear(),
+                        self.facts(self.guards.on_edge(way, header)),
+                    )
+                    for way in sorted(header.before, key=lambda way: way.index)
+                ]
+            )
         return self._atoms[header]
 
     def length(self, pointer: Value, at: Node) -> Linear:
@@ -232,7 +246,9 @@ class Ranges:
         last = reads[0].writes[-1] if len(reads) == 1 and places[0].exact and reads[0].writes else None
         high = max((self._room_for_text(read) for read in reads), default=math.inf)
         if last and dominates(last, at) and (known := self._text_written(reads[0], last, at)):
-            if not known.terms or (last.written and last.written.size and last.written.size.terms[-1].string_at is not None):  # fmt: skip
+            if not known.terms or (
+                last.written and last.written.size and last.written.size.terms[-1].string_at is not None
+            ):
                 if known.terms or not self.memory.mask([last]):
                     return known
                 high = min(high, known.constant)

@@ -4,7 +4,7 @@ import re
 
 from dragoman.analysis.flow import numbers
 from dragoman.analysis.flow.buffers import Buffer, Buffers, Verdict
-from dragoman.analysis.flow.checks import Checks, parts
+from dragoman.analysis.flow.checks import Checks, parts, unknowns
 from dragoman.analysis.flow.lift import Call, Store
 from dragoman.analysis.flow.linear import Linear
 from dragoman.analysis.flow.memory import is_lookup
@@ -19,9 +19,13 @@ _SMALLEST_FIXED_COPY = 17
 _SIZE_RULES = ("overflow", "over-read", "index", "call")
 _DIVISIONS = ("DIV", "SDIV", "REM", "SREM")
 _TEXT_USES = {
-    "format": "as the format", "command": "as a shell command", "program": "as the program to run",
-    "path": "as a file name", "library": "as a library to load", "sql": "as SQL",
-}  # fmt: skip
+    "format": "as the format",
+    "command": "as a shell command",
+    "program": "as the program to run",
+    "path": "as a file name",
+    "library": "as a library to load",
+    "sql": "as SQL",
+}
 
 
 class Sinks:
@@ -59,8 +63,15 @@ class Sinks:
             self.found[index] = self.found[index]._replace(passed_up=True)
         return tuple(self._duties[index] for index in order[:_MOST_DUTIES])
 
-    def _add(self, duty: Duty, verdict: Verdict, at: Node, deciding: list[Node], content: list[Node] | None = None,
-             owns: bool = True) -> None:  # fmt: skip
+    def _add(
+        self,
+        duty: Duty,
+        verdict: Verdict,
+        at: Node,
+        deciding: list[Node],
+        content: list[Node] | None = None,
+        owns: bool = True,
+    ) -> None:
         is_certain = verdict.name in ("exceeds", "off-by-one")
         nodes = deciding + (content or []) * (
             is_certain or (verdict.name == "fits" and not deciding and not _is_input(duty))
@@ -68,8 +79,10 @@ class Sinks:
         origins = self._memory.origins_of(nodes)
         if verdict.duty and verdict.duty.depth <= _DEEPEST_DUTY:
             self._duties[len(self.found)] = verdict.duty._replace(
-                origins=self._memory.origins_of(deciding), content=self._memory.origins_of(content or ()), sink=(self._body.entry, len(self.found))
-            )  # fmt: skip
+                origins=self._memory.origins_of(deciding),
+                content=self._memory.origins_of(content or ()),
+                sink=(self._body.entry, len(self.found)),
+            )
         elif not duty.sink and not (verdict.name and (origins or verdict.name == "exceeds")):
             return
         self.found.append(
@@ -99,6 +112,9 @@ class Sinks:
         # A walk downwards, or one that has a constant folded in, starts at some point inside its buffer.
         floors = [] if walks else [offset]
         verdict = self._buffers.judge(duty, buffer, [offset + size], floors, at, facts)
+        ends_walk = not walks and any(atom.kind in ("turns", "carried") for atom in unknowns([offset], []))
+        if ends_walk and verdict.name in ("unbounded", "unsized") and not (verdict.duty and len(verdict.duty.ends) > 1):
+            return  # where a loop left off: if that is unbounded, the loop's own access shows it
         if verdict.name == "unsized" and (walks or rule != "index"):
             verdict = verdict._replace(name="", detail="")
         self._add(duty, verdict, at, _nodes([offset]), content, buffer.location is None)

@@ -30,7 +30,7 @@ from dragoman.analysis.flow.records import (
     Source,
     Summary,
     Written,
-)  # fmt: skip
+)
 from dragoman.analysis.flow.sinks import Sinks
 from dragoman.analysis.flow.values import Node, Value, bare
 from dragoman.engine.pcode_records import Listing
@@ -206,7 +206,9 @@ class Function:
                     self._add_link(call, callee, Parameter(first), [data[0]], "loose")
                     for path in ((), (None,)):
                         region = Region(Root("parameter", program.arguments[model["starts"][1]], path))
-                        self._add_link(call, callee, Region(Root("parameter", first, path)), memory.passed(call, region), "loose")  # fmt: skip
+                        self._add_link(
+                            call, callee, Region(Root("parameter", first, path)), memory.passed(call, region), "loose"
+                        )
                 else:
                     source = memory.leaf(Source(self.entry, call.site, model["name"], model["input"]))
                     self._add_link(call, callee, program.argv(), [source], "loose")
@@ -224,14 +226,20 @@ class Function:
 
     def _convention(self, summary: Summary) -> None:
         body, program = self.body, self.program
-        ends = {body.values.stack_offset(r.registers.get(program.stack_pointer) or body.values.frame) for r in self.returns}  # type: ignore[arg-type] # fmt: skip
+        ends = {
+            body.values.stack_offset(r.registers.get(program.stack_pointer) or body.values.frame) for r in self.returns
+        }  # type: ignore[arg-type]
         popped = next(iter(ends)) if len(ends) == 1 else None
         summary.purge = max(popped - program.machine.stack_shift, 0) if popped and program.machine.stack_shift else 0
         if all(call.summary.clobbers is not None for call in self.calls):
             changed = set(program.decoder.slots_in(body.changed)) - program.preserved
             changed.update(*(call.summary.clobbers or () for call in self.calls))
             if body.is_small_leaf and self.returns:
-                changed -= {slot for slot in changed if all(slot in body.inputs and r.registers.get(slot) is body.inputs[slot] for r in self.returns)}  # fmt: skip
+                changed -= {
+                    slot
+                    for slot in changed
+                    if all(slot in body.inputs and r.registers.get(slot) is body.inputs[slot] for r in self.returns)
+                }
                 address = body.inputs.get(STACK) if program.machine.stack_shift else None
                 kept = [
                     slot

@@ -80,7 +80,11 @@ class Flow:
 
     @cached_property
     def program(self) -> Program:
-        key = digest(self._engine_key, Machine._fields, self.facts.rows("SELECT decompiler_inputs FROM functions WHERE library IS NOT NULL"))  # fmt: skip
+        key = digest(
+            self._engine_key,
+            Machine._fields,
+            self.facts.rows("SELECT decompiler_inputs FROM functions WHERE library IS NOT NULL"),
+        )
         machine = self._cache.get("machine", 0, key)
         if machine is None:
             with self.workspace.engine(self._task) as engine:
@@ -94,7 +98,7 @@ class Flow:
         """Functions that Ghidra has missed, as it often does in optimised ARM code."""
         facts = self.facts
         pending = stray_pointers(facts)[:_MOST_UNDEFINED]
-        key = digest(self._engine_key, pending, self._code_keys, self._loose_key)
+        key = digest(self._engine_key, code_version(), pending, self._code_keys, self._loose_key)
         found = self._cache.get("undefined", 0, key) if pending else {}
         if found is None:
             found, entries = {}, {*facts.column("SELECT address FROM functions"), *(at & ~1 for at in pending)}
@@ -204,9 +208,8 @@ class Flow:
             not summary.model
             and len(listing.addresses) < _LARGEST_LIBRARY_COPY
             and _may_be_library_copy(program, function, summary)
-        ):
-            if name := library_copy(program, function, self.listing, self._callers[function]):
-                return Analysed(Summary(model={**(program.library.find(name) or {}), "copy": True}))
+        ) and (name := library_copy(program, function, self.listing, self._callers[function])):
+            return Analysed(Summary(model={**(program.library.find(name) or {}), "copy": True}))
         return analysed
 
     def function(self, entry: int, eager: bool = False) -> "Function":
@@ -252,7 +255,7 @@ class Flow:
         pointed = set(facts.column("SELECT function FROM slots")) | set(analysed) - called
         # Position-independent code loads the address of a function to call it, so a mention must be a store or an argument.
         pointed |= {function for own in analysed.values() for function in own.passes_functions}
-        reasons = {function: "pointer" for function in pointed} | dict.fromkeys(exported_functions(facts), "exported")
+        reasons = dict.fromkeys(pointed, "pointer") | dict.fromkeys(exported_functions(facts), "exported")
         reasons |= {f: "started" for f in started if f is not None and reasons.get(f) == "pointer"}
         sql = "SELECT address FROM functions WHERE name IN ('main', 'wmain', '_main') OR (name = 'entry' AND ?)"
         reasons |= dict.fromkeys(facts.column(sql, ("Mach-O" in facts.about["format"],)), "main")
@@ -271,7 +274,9 @@ def _may_be_library_copy(program: Program, function: int, summary: Summary) -> b
 def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes, bytes]:
     """Hashes of each function's code, of the data that any function's analysis may consult, and of all code."""
     parts: dict[int, list[object]] = defaultdict(list)
-    for function, start, end in facts.rows(f"SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function WHERE {HAS_CODE} ORDER BY 1, 2"):  # fmt: skip
+    for function, start, end in facts.rows(
+        f"SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function WHERE {HAS_CODE} ORDER BY 1, 2"
+    ):
         parts[function] += [start, facts.read(start, end - start + 1)]
     sql = """SELECT function, group_concat(source || ':' || target), count(*) FROM ranges JOIN refs ON source BETWEEN address AND end
              WHERE kind IN ('jump', 'call', 'computed-call') GROUP BY function"""

@@ -3,10 +3,12 @@
 from collections.abc import Container
 from typing import Any
 
-from ghidra.app.util import PseudoDisassembler
+from ghidra.app.util import PseudoDisassembler, PseudoDisassemblerContext
 from ghidra.program.model.data import PointerDataType
+from ghidra.program.model.lang import RegisterValue
 from ghidra.program.model.listing import Function, Instruction
 from java.lang import Exception as JavaException
+from java.math import BigInteger
 from java.util import ArrayList, Arrays
 
 from dragoman.engine.java.columns import Column
@@ -21,6 +23,7 @@ class RawPcode:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._program = session.program
+        self._mode_switch = self._program.getRegister("LowBitCodeMode")
         context = self._program.getProgramContext()
         self._preset = [
             register
@@ -76,35 +79,46 @@ class RawPcode:
         )
 
     def undefined(self, pointer: int, entries: Container[int], stops: Container[int]) -> Undefined | None:
-        """Disassemble a function without changing the program. `stops` are the functions that do not return."""
-        spaces, listing, disassembler = (
-            self._session.spaces,
-            self._program.getListing(),
-            PseudoDisassembler(self._program),
-        )
-        mode = pointer & 1 if self._program.getRegister("LowBitCodeMode") else 0
+        """Follow code that is in no function, without changing the program. `stops` do not return."""
+        spaces = self._session.spaces
+        mode = pointer & 1 if self._mode_switch else 0
         found, calls, pending = {}, [], [pointer - mode]
         while pending:
             at = pending.pop()
-            if at in found or not listing.isUndefined(spaces.address(at), spaces.address(at)):
+            if at in found or self._is_taken(at):
                 continue
-            try:
-                instruction = disassembler.disassemble(spaces.address(at + mode))
-                instruction.getPcode()
-            except (JavaException, AttributeError):
+            instruction = found[at] = self._instruction(spaces.address(at), mode)
+            if instruction is None or len(found) > _LONGEST_UNDEFINED:
                 return None
-            found[at], flow = instruction, instruction.getFlowType()
-            targets = [spaces.key_of(target) for target in instruction.getFlows()]
-            for target in (target for target in targets if target is not None):
-                is_call = flow.isCall() or target in entries or not listing.isUndefined(*[spaces.address(target)] * 2)
-                calls += [(at, target)] * is_call
-                pending += [target] * (not is_call)
-            if instruction.hasFallthrough() and not (flow.isCall() and any(target in stops for target in targets)):
+            is_call = instruction.getFlowType().isCall()
+            targets = [key for target in instruction.getFlows() if (key := spaces.key_of(target)) is not None]
+            for target in targets:
+                leaves = is_call or (target != pointer - mode and (target in entries or self._is_taken(target)))
+                calls += [(at, target)] * leaves
+                pending += [target] * (not leaves)
+            if instruction.hasFallthrough() and not (is_call and any(target in stops for target in targets)):
                 pending.append(at + instruction.getDefaultFallThroughOffset())
-            if len(found) > _LONGEST_UNDEFINED:
-                return None
         ordered = ArrayList([found[at] for at in sorted(found)])
         return Undefined(self._listed(ordered, spaces.address(pointer - mode)), calls) if found else None
+
+    def _is_taken(self, key: int) -> bool:
+        """By data, or by a function that is more than an entry point."""
+        address, listing = self._session.spaces.address(key), self._program.getListing()
+        function = listing.getFunctionContaining(address)
+        has_body = function is not None and function.getBody().getNumAddresses() > 1
+        return has_body or listing.getDefinedDataContaining(address) is not None
+
+    def _instruction(self, address: Any, mode: int) -> Any:
+        if (known := self._program.getListing().getInstructionAt(address)) is not None:
+            return known
+        context = PseudoDisassemblerContext(self._program.getProgramContext())
+        if self._mode_switch:
+            context.setFutureRegisterValue(address, RegisterValue(self._mode_switch, BigInteger.valueOf(mode)))
+        try:
+            instruction = PseudoDisassembler(self._program).disassemble(address, context, False)
+            return instruction if instruction is not None and instruction.getPcode() is not None else None
+        except JavaException:
+            return None
 
 
 def _location(storage: Any) -> tuple[str, int]:
