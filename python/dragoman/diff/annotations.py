@@ -10,8 +10,9 @@ _BY_PEOPLE = ("user_defined", "ai")
 # What Ghidra's analysers write into code, with addresses of that build in it.
 _BY_ANALYSERS = re.compile(
     r"try \{ //|\} // end try|catch\(.*\) \{|WARNING: |Library Function - |Symbol Ref: "
-    r"|Unresolved local var: |\S+\.\w+:\d+$"
+    r"|Unresolved local var: "
 )
+_SOURCE_LINE = re.compile(r"\S+\.\w+:\d+")  # as debug information leaves on data
 
 
 def names(comparison: Comparison) -> Iterator[Item]:
@@ -45,7 +46,7 @@ def comments(comparison: Comparison) -> Iterator[Item]:
     plates: dict[int, list[str]] = {}
     for address, kind, text in old.rows("SELECT * FROM comments ORDER BY address, kind"):
         function = old.function_containing(address)
-        if _BY_ANALYSERS.match(text) or not (function or _is_program_data(comparison, address)):
+        if _BY_ANALYSERS.match(text) or not (function or _is_program_data(comparison, address, text)):
             continue
         item = edit_item(comparison, "comment", address, text, op="comment", kind=kind, value=text)
         if function and function.address in comparison.matches and (address, kind) == (function.address, "plate"):
@@ -65,10 +66,10 @@ def comments(comparison: Comparison) -> Iterator[Item]:
             yield edit_item(comparison, "comment", address, "\n".join(missing), op="comment", kind="plate", value=value)
 
 
-def _is_program_data(comparison: Comparison, address: int) -> bool:
+def _is_program_data(comparison: Comparison, address: int, comment: str) -> bool:
     """The loader comments the file's own tables, which no code refers to."""
     facts = comparison.old.facts
     item = facts.global_containing(address)
     sql = f"""SELECT EXISTS (SELECT 1 FROM uses WHERE target = ?1)
               OR EXISTS (SELECT 1 FROM symbols WHERE address = ?1 AND source IN {_BY_PEOPLE})"""
-    return bool(facts.value(sql, (item.address if item else address,)))
+    return not _SOURCE_LINE.fullmatch(comment) and bool(facts.value(sql, (item.address if item else address,)))

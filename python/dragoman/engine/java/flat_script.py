@@ -63,7 +63,8 @@ class FlatScripts:
     def _globals(self, monitor: Any, write: Callable[[str], None]) -> dict[str, Any]:
         def show(*values: Any, **options: Any) -> None:
             text = io.StringIO()
-            print(*values, **{"file": text} | options)
+            options.setdefault("file", text)
+            print(*values, **options)
             write(text.getvalue())
 
         api = FlatProgramAPI(self._session.program, monitor)
