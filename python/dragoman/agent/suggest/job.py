@@ -174,7 +174,8 @@ class Job:
         with ThreadPoolExecutor(parallel, "suggest") as pool:
             try:
                 with task.interrupting(stop.cancel):
-                    self._schedule(partial(pool.submit, self._ask, ModelClient(endpoint), stop), parallel, task)
+                    ask = partial(self._ask, ModelClient(endpoint), stop)
+                    self._schedule(lambda function, context: pool.submit(ask, function, context), parallel, task)
             except Cancelled as error:
                 self.result.stopped = str(error)
             finally:

@@ -168,7 +168,9 @@ class ChangesView(View):
         old, ticks = self._table.cells, dict(self._ticks)
 
         def redraw(_: Call) -> Cells:
-            return Cells([_record(one["edit"], ticks.get(one["id"], one["ticked"])) for one in old.rows], old.columns)
+            return Cells(
+                [_record(one["edit"], bool(ticks.get(one["id"], one["ticked"]))) for one in old.rows], old.columns
+            )
 
         def show(cells: Cells) -> None:
             self._table.show(cells) if self._table.cells is old else self.reload()
