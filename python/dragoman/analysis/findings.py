@@ -43,14 +43,11 @@ def check_text(facts: Facts, check: Check) -> str:
 
 def sink_text(finding: Finding) -> str:
     sink = finding.sink
-    subject = _SUBJECTS.get(sink.rule, "text")
-    return (
-        sink.detail
-        if sink.rule == "lifetime"
-        else f"{subject}{' by ' * bool(sink.api)}{sink.api}: {sink.detail}"
-        if sink.rule in _SUBJECTS
-        else f"{sink.api}: {sink.detail.replace('it is', 'input is', 1) if finding.route else sink.detail.replace('it is', 'variable text is', 1)}"
-    )
+    if sink.rule == "lifetime":
+        return sink.detail
+    if sink.rule in _SUBJECTS:
+        return f"{_SUBJECTS[sink.rule]}{' by ' * bool(sink.api)}{sink.api}: {sink.detail}"
+    return f"{sink.api}: {sink.detail.replace('it', 'input' if finding.route else 'variable text', 1)}"
 
 
 def trust_in(finding: Finding, rules: Rules) -> float:
@@ -63,9 +60,9 @@ def flow_signals(facts: Facts, report: Report, rules: Rules, about_credentials: 
     for number, finding in enumerate(report.findings):
         sink, route = finding.sink, finding.route
         is_input = route is not None and route.source.kind != "caller"
-        if sink.verdict in ("derived", "fits", "unlimited") or sink.rule in ("divisor", "secret"):
-            if not is_input and (route is None or sink.verdict != "fits"):
-                continue
+        needs_input = sink.verdict in ("derived", "fits", "unlimited") or sink.rule in ("divisor", "secret")
+        if needs_input and not is_input and (route is None or sink.verdict != "fits"):
+            continue
         if sink.verdict == "word" and finding.function not in about_credentials:
             continue
         signals = list(_signals(facts, report, rules, number))

@@ -18,7 +18,8 @@ class Strings:
 
     def __init__(self, facts: Facts) -> None:
         sql = """SELECT address, text FROM globals AS g WHERE text IS NOT NULL AND NOT EXISTS (
-                     SELECT 1 FROM sections WHERE g.address BETWEEN address AND end AND name IN ('.dynstr', '.interp'))"""
+                     SELECT 1 FROM sections WHERE g.address BETWEEN address AND end
+                     AND name IN ('.dynstr', '.interp'))"""
         rows = facts.rows(sql)
         encoded = [text.encode() for _, text in rows]
         self._addresses = [address for address, _ in rows]
@@ -53,7 +54,7 @@ def indicators(facts: Facts) -> list[dict[str, Any]]:
 
 
 def _is_domain(value: str, pattern: str) -> bool:
-    """Not where the name goes on past the top-level domain, as in `java.io.File`, or has capitals, as in `System.IO`."""
+    """Not a name that goes on, as `java.io.File` does, or one with capitals, such as `System.IO`."""
     bare = pattern.removesuffix(r"[.\w]*").encode()
     return value.islower() and bool(compile_pattern(bare, latin1=True).fullmatch(value.encode()))
 

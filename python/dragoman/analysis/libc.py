@@ -121,14 +121,14 @@ def formatted(process: Process, at: int, argument: Callable[[int], int] | None =
             or conversion.length in ("z", "t")
             or (conversion.length == "l" and not process.is_windows)
         )
-        size = process.word if is_long else {"h": 2, "hh": 1}.get(conversion.length, 4)
+        length = process.word if is_long else {"h": 2, "hh": 1}.get(conversion.length, 4)
         if letter == "s":
             parts.append((shape + b"s") % (text_at(process, value) if value else b"(null)"))
         elif letter == "c":
             parts.append((shape + b"c") % (value & 0xFF))
         elif letter in "diuxXo":
-            value &= (1 << 8 * size) - 1
-            parts.append((shape + letter.encode()) % (to_signed(value, size) if letter in "di" else value))
+            value &= (1 << 8 * length) - 1
+            parts.append((shape + letter.encode()) % (to_signed(value, length) if letter in "di" else value))
         else:
             parts.append(b"%#x" % value if letter == "p" else b"?")
     return b"".join(parts)
@@ -185,7 +185,7 @@ _CLASSES: dict[str, Callable[[bytes], bool]] = {
 def _class_table(process: Process) -> int:
     def entry(character: bytes) -> int:  # the bits are in network order on every machine
         bits = sum(holds(character) << bit for bit, holds in enumerate(_CLASSES.values()))
-        return int.from_bytes(process.pack(int.from_bytes(bits.to_bytes(2, "big"), "little"), 2), "little") if process.pack(1, 2) == b"\1\0" else bits  # fmt: skip
+        return int.from_bytes(process.pack(bits, 2))
 
     return _table(entry, 2)(process)
 
@@ -195,7 +195,8 @@ def _tests(holds: Callable[[bytes], bool]) -> Library:
 
 
 _MODELS: dict[str, Library] = {
-    "memcpy memmove aeabi_memcpy aeabi_memcpy4 aeabi_memcpy8 aeabi_memmove": lambda p: _put(p, p.read(p.argument(1), _size(p, 2))),
+    "memcpy memmove aeabi_memcpy aeabi_memcpy4 aeabi_memcpy8 aeabi_memmove":
+        lambda p: _put(p, p.read(p.argument(1), _size(p, 2))),
     "memset": lambda p: _put(p, _character(p, 1) * _size(p, 2)),
     "aeabi_memset aeabi_memset4 aeabi_memset8": lambda p: _put(p, _character(p, 2) * _size(p, 1)),
     "bzero explicit_bzero aeabi_memclr aeabi_memclr4 aeabi_memclr8": lambda p: _put(p, bytes(_size(p, 1))),
@@ -209,7 +210,8 @@ _MODELS: dict[str, Library] = {
     "strcmp lstrcmp": lambda p: _order(_text(p, 0), _text(p, 1)),
     "strncmp": lambda p: _order(_text(p, 0)[: p.argument(2)], _text(p, 1)[: p.argument(2)]),
     "strcasecmp stricmp": lambda p: _order(_text(p, 0).lower(), _text(p, 1).lower()),
-    "strncasecmp strnicmp": lambda p: _order(_text(p, 0).lower()[: p.argument(2)], _text(p, 1).lower()[: p.argument(2)]),
+    "strncasecmp strnicmp":
+        lambda p: _order(_text(p, 0).lower()[: p.argument(2)], _text(p, 1).lower()[: p.argument(2)]),
     "memcmp bcmp": lambda p: _order(p.read(p.argument(0), _size(p, 2)), p.read(p.argument(1), _size(p, 2))),
     "strchr index": lambda p: _found(p, (_text(p, 0) + b"\0").find(_character(p, 1))),
     "strrchr rindex": lambda p: _found(p, (_text(p, 0) + b"\0").rfind(_character(p, 1))),

@@ -69,7 +69,7 @@ def _elf(facts: Facts, base: int, names: set[str]) -> list[Mitigation]:
         layout = (">" if facts.about["big_endian"] else "<") + layout
         return list(struct.iter_unpack(layout, data[: len(data) - len(data) % struct.calcsize(layout)]))
 
-    dynamic = dict(content(_PT_DYNAMIC, "QQ" if wide else "II"))
+    dynamic = {entry[0]: entry[1] for entry in content(_PT_DYNAMIC, "QQ" if wide else "II")}
     now = _DT_BIND_NOW in dynamic or dynamic.get(_DT_FLAGS, 0) & 8 or dynamic.get(_DT_FLAGS_1, 0) & 1
     relro = _PT_GNU_RELRO in segments and (bool(now or not dynamic) or "partial")
     words = [word for (word,) in content(_PT_GNU_PROPERTY, "I")]

@@ -1,4 +1,4 @@
-"""The data files that drive the analyses. A file of the same name in `DRAGOMAN_HOME/rules` adds to one or overrides it."""
+"""The data files that drive the analyses. A file of the same name in `DRAGOMAN_HOME/rules` adds to one."""
 
 import tomllib
 from functools import lru_cache

@@ -67,7 +67,7 @@ class Slice:
 
 
 def calls_to(function: Function, callee: int) -> list[Call]:
-    return [call for call in function.calls if call.callee == callee or callee in call.candidates]
+    return [call for call in function.calls if callee in call.callees]
 
 
 def carried(function: Function, value: Value, at: Node | None) -> list[Node]:
@@ -106,10 +106,9 @@ class Backward(Slice):
 
     def _into_callee(self, function: Function, call: Call) -> None:
         """The summary has led on to the arguments. The callee's own steps are added."""
-        callees = call.candidates or [call.callee]
         if call.callee is None and not call.candidates:
             self._note(function.entry, call.site, "gave up", "the target of this indirect call is unknown")
-        for callee in callees if not call.summary.model else ():
+        for callee in call.callees if not call.summary.model else ():
             if callee in self._flow.analysed:
                 self.add(callee, Function.results, may_return=False)
 
@@ -129,7 +128,7 @@ class Backward(Slice):
                     entry,
                     entry,
                     "gave up",
-                    f"not all callers are known, as it is {'exported' if opening == 'exported' else 'reached through a pointer'}",
+                    "it is exported or reached through a pointer, so not all callers are known",
                 )
             for caller in callers:
                 self.add(caller, partial(self._passed, entry, origin))
@@ -219,12 +218,10 @@ class Forward(Slice):
         self.steps[start:] = sorted(self.steps[start:], key=lambda step: step.site)
 
     def _through(self, function: Function, call: Call, reached: set[Node]) -> None:
-        callees = (
-            [] if call.summary.model else [at for at in call.candidates or [call.callee] if at in self._flow.analysed]
-        )
+        callees = [] if call.summary.model else [at for at in call.callees if at in self._flow.analysed]
         for location in self._taken(call):
             root = Root("parameter", location)
-            ways = [Parameter(location), Region(root), Region(root._replace(path=(None,)))]
+            ways: list[Origin] = [Parameter(location), Region(root), Region(root._replace(path=(None,)))]
             origins = [origin for origin in ways if self._carries(function.memory.passed(call, origin), reached)]
             if origins:
                 whom = self._narrator.callee(call)
@@ -280,6 +277,6 @@ class Forward(Slice):
         span = start, min(region.end, start + (1 << 20)) - 1 if region.root == GLOBALS else start
         readers = set(self._flow.facts.column("SELECT function FROM uses WHERE target BETWEEN ? AND ?", span))
         for entry, own in self._flow.analysed.items() if self._is_new(region) else ():
-            origins = (origin for user in (*own.links, *own.sinks) for origin in user.origins)
+            origins = own.origins
             if entry in readers or any(isinstance(origin, Region) and origin.overlaps(region) for origin in origins):
                 self.add(entry, partial(self.entering, region))

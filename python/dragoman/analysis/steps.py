@@ -169,7 +169,7 @@ def _shortest(function: Function, nodes: list[Node], is_origin: Callable[[Leaf],
     while pending:
         node: Node | None = pending.popleft()
         if isinstance(node, Leaf) and is_origin(node):
-            way = []
+            way: list[Node] = []
             while node is not None:
                 way.append(node)
                 node = towards[node]

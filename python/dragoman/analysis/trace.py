@@ -8,7 +8,7 @@ from typing import Any
 from dragoman.analysis import rules
 from dragoman.analysis.findings import flow_signals, source_text
 from dragoman.analysis.flow.lift import Store
-from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Parameter, Region, Root
+from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Origin, Parameter, Region, Root
 from dragoman.analysis.flow.summarise import Function
 from dragoman.analysis.flow.values import Node
 from dragoman.analysis.flow.whole import Flow
@@ -154,7 +154,8 @@ def _returned(function: Function) -> list[Node]:
 
 
 def _parameter(cut: Backward | Forward, function: Function, location: int) -> list[Node]:
-    origins = Parameter(location), *(Region(Root("parameter", location, path)) for path in ((), (None,)))
+    root = Root("parameter", location)
+    origins: list[Origin] = [Parameter(location), Region(root), Region(root._replace(path=(None,)))]
     if isinstance(cut, Forward):
         return [node for origin in origins for node in cut.entering(origin, function)]
     return [function.memory.leaf(origin) for origin in origins[:2]]

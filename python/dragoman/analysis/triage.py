@@ -7,8 +7,8 @@ from dragoman.analysis.findings import flow_signals
 from dragoman.analysis.flow.whole import Flow, Report
 from dragoman.analysis.overview import overview
 from dragoman.analysis.signals import plain_signals
-from dragoman.facts.derive import Intervals
 from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.facts.intervals import Intervals
 from dragoman.knowledge.apis import usual_name
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace

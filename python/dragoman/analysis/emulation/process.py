@@ -9,7 +9,7 @@ from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.records import STACK
 from dragoman.engine.pcode_records import Fault
 from dragoman.errors import DragomanError
-from dragoman.facts.derive import Intervals
+from dragoman.facts.intervals import Intervals
 from dragoman.task import Task
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Process:
         self._writable = [
             (start, min(end + 1, start + _LARGEST_BLANK)) for start, end, _, writable in sections if writable
         ]
-        spans = [*(section[:2] for section in sections), (self._scratch, self.heap + _HEAP_BYTES - 1)]
+        spans = [*((start, end) for start, end, *_ in sections), (self._scratch, self.heap + _HEAP_BYTES - 1)]
         self._mapped = Intervals(spans)
         for start, end, initialized, _ in sections:
             size = end + 1 - start
@@ -80,7 +80,7 @@ class Process:
     def _hook_imports(self) -> None:
         program = self._program
         self.hooks = {unsigned(at): program.imports[to] for at, to in program.final.items() if to in program.imports}
-        addresses = {}
+        addresses: dict[int, int] = {}
         for slot, imported in program.import_slots.items():
             if imported not in addresses:
                 addresses[imported] = self._scratch + 16 + 4 * len(addresses)

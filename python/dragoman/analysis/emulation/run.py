@@ -96,7 +96,7 @@ def _bytes_of(text: str) -> bytes:
         pass
     if kind in ("hex", "buffer"):
         raise InputError(
-            f"{one_line(text, 40)!r} cannot be read. Write hex:4142ff, or buffer:64 for up to {LONGEST >> 20} MB of zeros."
+            f"{one_line(text, 40)!r} cannot be read. Write hex:4142ff, or buffer:64 (at most {LONGEST >> 20} MB)."
         )
     if kind == "wide":
         return rest.encode("utf-16-le", "replace") + b"\0\0"

@@ -17,7 +17,8 @@ _MOST_HELPERS = 8
 
 
 class Event(NamedTuple):
-    kind: str  # "call" at a callee's entry, "library" at an import that it calls, "back" after it, and "end" at the function's return
+    # "call" at a callee's entry, "library" at an import that it calls, "back" after it, and "end" at the return.
+    kind: str
     site: int
     callee: int | None = None  # None for an import
 

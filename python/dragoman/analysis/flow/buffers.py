@@ -184,9 +184,9 @@ class Buffers:
         for length in _with_their_limits(atoms, facts):
             if length.kind == "length" and length.value and buffer.base:
                 start = self._ranges.of(length.value) - buffer.base
-                if not start.terms and 0 <= start.constant < (buffer.room.likely if buffer.room else UNBOUNDED):
-                    if any(upper(end - start - Linear({length: 1}), facts, 1) <= 1 for end in ends):
-                        return True
+                inside = not start.terms and 0 <= start.constant < (buffer.room.likely if buffer.room else UNBOUNDED)
+                if inside and any(upper(end - start - Linear({length: 1}), facts, 1) <= 1 for end in ends):
+                    return True
         return False
 
     def _scans(self, node: Node, root: Root, depth: int) -> bool:

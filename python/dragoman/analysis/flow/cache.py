@@ -1,4 +1,4 @@
-"""Keeps what the analysis derives. Each entry is keyed by a hash of all that it was derived from, so none goes stale."""
+"""Keeps what the analysis derives. An entry is keyed by a hash of what it came from, so none goes stale."""
 
 import hashlib
 import pickle
@@ -46,7 +46,8 @@ class Cache(Database):
 
     def __init__(self, program: str) -> None:
         super().__init__(paths.private_folder(paths.home() / "facts") / f"flow-{digest(program).hex()[:16]}.sqlite")
-        create = "CREATE TABLE IF NOT EXISTS entries (kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"
+        create = """CREATE TABLE IF NOT EXISTS entries (
+                        kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"""
         try:
             self.execute(create)
         except sqlite3.DatabaseError as error:
@@ -56,9 +57,6 @@ class Cache(Database):
             for suffix in ("", "-wal", "-shm"):
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.execute(create)
-
-    def keys(self, kind: str) -> dict[int, bytes]:
-        return dict(self.rows("SELECT address, key FROM entries WHERE kind = ?", (kind,)))
 
     def get(self, kind: str, address: int, key: bytes) -> Any:
         stored = self.value(

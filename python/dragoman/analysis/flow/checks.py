@@ -150,9 +150,9 @@ class Checks:
         found = []
         for guard in self._ranges.guards.at(at.block):
             call = bare(guard.holds.args[0]).detail if guard.holds.op == "EQUAL" else None
-            if isinstance(call, Call) and (model := call.summary.model) and model.get("compares"):
-                if self._memory.mask([call.result]) & mask:
-                    found.append(Check(self._body.entry, call.site, "text", model["name"]))
+            model = call.summary.model if isinstance(call, Call) else None
+            if call and model and model.get("compares") and self._memory.mask([call.result]) & mask:
+                found.append(Check(self._body.entry, call.site, "text", model["name"]))
         return found[-1:]
 
     def limits(self, truth: Value) -> list[tuple[Atom, bool]]:

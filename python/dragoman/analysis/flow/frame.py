@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 from dragoman.analysis.flow.blocks import dominates
 from dragoman.analysis.flow.lift import Body, Call, Store
-from dragoman.analysis.flow.records import OPEN, Room
+from dragoman.analysis.flow.records import OPEN, Region, Room
 from dragoman.analysis.flow.values import Node, Value, bare
 
 _SMALLEST_BUFFER = 8
@@ -43,7 +43,7 @@ class Frame:
             offset = self._body.values.stack_offset(call.arguments[root.id]) if root.kind == "parameter" else None
             if offset is not None and not root.path:
                 source = next(iter(written.origins), None)
-                copied = call.arguments.get(source.root.id) if source and hasattr(source, "root") else None
+                copied = call.arguments.get(source.root.id) if isinstance(source, Region) else None
                 text = self._body.program.constant_text(copied.const) if copied else None
                 end = len(text) if text and end >= OPEN else end
                 found.append((offset, offset + end if end < OPEN else OPEN, bool(text) and len(text or b"") >= end))

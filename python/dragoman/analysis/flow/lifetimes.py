@@ -97,7 +97,7 @@ class Lifetimes:
         return address is not None and self._pointer(address) is atom
 
     def _compatible(self, call: Call, use: Node) -> bool:
-        """Not where the two are under opposite conditions, or where a flag that is set with the free may guard the use."""
+        """Not under opposite conditions, nor where a flag that is set with the free may guard the use."""
         guards = self._ranges.guards
         first, second = guards.at(call.block), guards.at(use.block)
         if any(guards.contradicts(first, guard.holds) for guard in second):

@@ -1,4 +1,4 @@
-"""Turns a function's p-code into values and effects. Registers and stack variables become values; other memory does not.
+"""Turns a function's p-code into values and effects. Only registers and stack variables become values.
 
 Loops are handled optimistically: a variable is taken not to change in one until a pass shows that it does.
 """
@@ -34,6 +34,11 @@ class Call(Node):
     summary: Summary
     arguments: State  # by location
     result: Value
+
+    @property
+    def callees(self) -> list[int]:
+        """All that it may call, as far as is known."""
+        return self.candidates if self.callee is None else [self.callee]
 
 
 class Return(Node):
@@ -175,8 +180,8 @@ class Body:
                 end = self._exits[latch]
                 differing = {STACK + offset for offset, _ in end[1].items() ^ head[1].items()}
                 for location in (live | differing) - self._varying[header]:
-                    value = self._held(head, location)
-                    if value and value is not self._held(end, location) and (header, location) not in closed:
+                    first = self._held(head, location)
+                    if first and first is not self._held(end, location) and (header, location) not in closed:
                         self._varying[header].add(location)
                         settled = False
         if not settled:  # a store may have written the same value only because the others seemed constant
@@ -349,9 +354,9 @@ class Body:
         self._loads.clear()
         for written in summary.writes:
             root, start, end = written.region
-            if root.kind == "parameter" and not root.path:
-                if (offset := values.stack_offset(call.arguments[root.id])) is not None:
-                    self._overwrite(offset + start, offset + end)
+            is_direct = root.kind == "parameter" and not root.path
+            if is_direct and (offset := values.stack_offset(call.arguments[root.id])) is not None:
+                self._overwrite(offset + start, offset + end)
 
     def _overwrite(self, start: int, end: int) -> None:
         """Forget the stack variables that a callee writes. A write of unknown size covers a run of zeros."""

@@ -352,11 +352,11 @@ class Memory:
 
 def _numbers(body: Body) -> set[Value]:
     """Values that are used as no pointer is, which tells the two sides of a sum apart."""
-    found = set()
+    found: set[Value] = set()
     for value in body.values.all:
-        if value.op in ("MULT", "RIGHT", "SRIGHT") or "LESS" in value.op:
-            if any(arg.const is not None for arg in value.args):
-                found.update(bare(arg) for arg in value.args if arg.const is None)
+        is_numeric = value.op in ("MULT", "RIGHT", "SRIGHT") or "LESS" in value.op
+        if is_numeric and any(arg.const is not None for arg in value.args):
+            found.update(bare(arg) for arg in value.args if arg.const is None)
     for call in body.effects:
         if isinstance(call, Call):
             sizes = (term for duty in call.summary.duties for end in duty.ends for term in end.terms)

@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from dragoman.facts.derive import Intervals, pointer_words
+from dragoman.facts.derive import pointer_words
 from dragoman.facts.file import Facts
+from dragoman.facts.intervals import Intervals
 
 _STUB_BYTES = 16
 
@@ -12,7 +13,8 @@ _STUB_BYTES = 16
 def import_stubs(facts: Facts) -> dict[int, int]:
     """Entries of the PLT that are jumped to, each with its import."""
     sql = """SELECT coalesce(f.thunk, f.address) FROM refs JOIN functions AS f ON f.address = target
-             WHERE refs.source BETWEEN ? AND ? AND (f.thunk IS NOT NULL OR f.library IS NOT NULL) ORDER BY refs.source"""
+             WHERE refs.source BETWEEN ? AND ? AND (f.thunk IS NOT NULL OR f.library IS NOT NULL)
+             ORDER BY refs.source"""
     found = {}
     for span in facts.rows("SELECT address, end FROM sections WHERE name GLOB '.plt*'"):
         for target in facts.column(

@@ -74,9 +74,8 @@ class Paths:
             for index, link in enumerate(own.links):
                 for origin in link.origins:
                     self._users[_state(function, origin)].append((function, index))
-            for user in (*own.links, *own.sinks):
-                for origin in user.origins:
-                    self._needed[None if is_shared(origin) else function][origin] = None
+            for origin in own.origins:
+                self._needed[None if is_shared(origin) else function][origin] = None
         self._globals = [origin for origin in self._needed[None] if isinstance(origin, Region)]
         self._guesses = [function for function, why in open_to.items() if why == "pointer"]
         self._matches: dict[State, list[State]] = {}
@@ -218,7 +217,7 @@ class Paths:
 
     def gaps(self) -> list[Gap]:
         """Where input is handed to a call that cannot be followed."""
-        found = {}
+        found: dict[tuple[int, int], Gap] = {}
         for state, route in self.routes("overflow").items():
             for function, index in self._users.get(state, ()) if route.source.kind != "caller" else ():
                 link = self._analysed[function].links[index]

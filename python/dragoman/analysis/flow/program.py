@@ -11,8 +11,8 @@ from dragoman.analysis.flow.records import RESULT, STACK, Origin, Parameter, Reg
 from dragoman.analysis.flow.values import Value, Values
 from dragoman.engine.pcode_records import Machine, Undefined
 from dragoman.engine.records import Row
-from dragoman.facts.derive import Intervals
 from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.facts.intervals import Intervals
 from dragoman.knowledge.apis import usual_name
 
 _STEADY_REGISTERS = ("gp", "DF", "FS_OFFSET", "GS_OFFSET")
@@ -84,7 +84,8 @@ class Program:
             self.jumps[site].append(target)
             if target in self.absorbed and (caller := facts.function_containing(site)):
                 self.needs[self.owner(site, caller.address)].update({target} - {self.owner(site, caller.address)})
-        sql = "SELECT refs.source, address FROM refs JOIN functions ON address = target AND library IS NOT NULL WHERE kind = 'data'"
+        sql = """SELECT refs.source, address FROM refs JOIN functions ON address = target AND library IS NOT NULL
+                 WHERE kind = 'data'"""
         self.import_slots = dict(facts.rows(sql))
         self.tables: dict[int, list[int]] = defaultdict(list)
         for table, function in facts.rows("SELECT owner, function FROM slots ORDER BY 1, offset"):
@@ -99,7 +100,8 @@ class Program:
         self._section_starts: list[int] = facts.column("SELECT address FROM sections WHERE loaded ORDER BY 1")
         # Code reads the inside of an array directly, but seldom takes its address or writes it so.
         sql = """SELECT target FROM refs WHERE kind IN ('data', 'write', 'read-write') AND target % 4 = 0
-                 UNION SELECT address FROM symbols WHERE kind = 'label' UNION SELECT address FROM data WHERE text IS NOT NULL"""
+                 UNION SELECT address FROM symbols WHERE kind = 'label'
+                 UNION SELECT address FROM data WHERE text IS NOT NULL"""
         self.variables: list[int] = sorted(facts.column(sql))
         self.canaries = set(facts.column("SELECT address FROM symbols WHERE name GLOB '*stack_chk_guard'"))
         self._fixed: dict[tuple[int, int], bytes] = {}
@@ -180,7 +182,8 @@ class Program:
 
     def call_masks(self, site: int) -> tuple[int, int]:
         """The slots that a call may read, and those that it may change."""
-        callee = known[0] if len(known := self.callees.get(site, ())) == 1 else None
+        known = self.callees.get(site, [])
+        callee = known[0] if len(known) == 1 else None
         if (summary := self.summaries.get(callee or 0)) is None:
             return self._passed, self._volatile
         if callee not in self._masks:
@@ -203,7 +206,7 @@ class Program:
         return summary
 
     def _loose(self, follows: bool) -> Summary:
-        """For a callee of which nothing is known. An unknown import is taken to derive its result from its first argument."""
+        """For an unknown callee. An import is taken to derive its result from its first argument."""
         locations = self.arguments[: 2 if follows else _LOOSE_ARGUMENTS]
         wanted: list[Origin] = [Parameter(location) for location in locations]
         wanted += [Region(Root("parameter", location, path)) for location in locations for path in ((), (None,))]

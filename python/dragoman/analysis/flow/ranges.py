@@ -87,7 +87,9 @@ class Ranges:
             product = self._unknown(value)
             _only(product).factors = left, right
             return product
-        special = {"PHI": self._merged, "LOAD": self._loaded, "RESULT": self._result, "INPUT": self._input}.get(op)
+        if op == "LOAD":
+            return self._loaded(value)
+        special = {"PHI": self._merged, "RESULT": self._result, "INPUT": self._input}.get(op)
         return special(value) if special else self._bitwise(value) if len(args) == 2 else self._unknown(value)
 
     def _bitwise(self, value: Value) -> Linear:
@@ -245,13 +247,15 @@ class Ranges:
         reads = [read for read in self.memory.behind(pointer, at) if isinstance(read, Read)]
         last = reads[0].writes[-1] if len(reads) == 1 and places[0].exact and reads[0].writes else None
         high = max((self._room_for_text(read) for read in reads), default=math.inf)
-        if last and dominates(last, at) and (known := self._text_written(reads[0], last, at)):
-            if not known.terms or (
-                last.written and last.written.size and last.written.size.terms[-1].string_at is not None
-            ):
-                if known.terms or not self.memory.mask([last]):
-                    return known
-                high = min(high, known.constant)
+        known = self._text_written(reads[0], last, at) if last and dominates(last, at) else None
+        if last and known and not known.terms:
+            if not self.memory.mask([last]):
+                return known
+            high = min(high, known.constant)
+        elif (
+            last and known and last.written and last.written.size and last.written.size.terms[-1].string_at is not None
+        ):
+            return known
         appended = last if last and last.written and last.written.text else None
         key = "length", frozenset(start.terms.items()), start.constant, appended
         if key not in self._atoms:
@@ -262,9 +266,9 @@ class Ranges:
         return Linear({self._atoms[key]: 1})
 
     def _text_written(self, read: Read, last: Write, at: Node) -> Linear | None:
-        if last.written and isinstance(last.by, Call) and last.region.start == read.region.start and last.written.size:
-            if last.written.text:
-                return self.amount(last.by, last.written.size) + -1
+        size = last.written.size if last.written and last.written.text else None
+        if size and isinstance(last.by, Call) and last.region.start == read.region.start:
+            return self.amount(last.by, size) + -1
         known: dict[int, int] = {}
         for write in read.writes:
             data = self._constant_bytes(write) if dominates(write, at) else None

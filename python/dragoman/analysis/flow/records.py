@@ -170,3 +170,9 @@ class Analysed:
     passes_functions: frozenset[int] = frozenset()  # whose addresses it stores or passes on
     parameters: tuple[int, ...] = ()  # the locations that it uses at all
     error: str = ""
+
+    @property
+    def origins(self) -> list[Origin]:
+        """All that its links and sinks depend on."""
+        groups = [*(link.origins for link in self.links), *(sink.origins for sink in self.sinks)]
+        return [origin for group in groups for origin in group]

@@ -77,7 +77,7 @@ class Function:
             self._link(call)
         summary.duties, summary.frees = self.sinks.duties(), lifetimes.freed_parameters()
         judged = [sink for sink in self.sinks.found if sink.verdict]
-        needed = (origin for user in (*judged, *self.links) for origin in user.origins if not is_shared(origin))
+        needed = (origin for origin in Analysed(summary, judged, self.links).origins if not is_shared(origin))
         summary.wanted = merged(needed, _MOST_WANTED)
         if len(self.body.blocks) <= _LARGEST_VALIDATOR and not any(sink.verdict == "reaches" for sink in judged):
             tests = [(o, i.check) for i in self._checks.for_callers() for o in merged(self.memory.decode(i.mask), 2)]
@@ -117,7 +117,7 @@ class Function:
         return [] if all(value is unchanged for value in returned) else list(dict.fromkeys(returned))
 
     def _result(self, summary: Summary) -> None:
-        ranges, into = self._ranges, []
+        ranges, into = self._ranges, list[tuple[Root, int, bool]]()
         if not self.results():
             return
         summary.result_origins = self.memory.origins_of(self.results())
@@ -128,7 +128,7 @@ class Function:
                 into += (
                     [(RESULT, 0, place.exact)] if place.root.kind == "heap" else [place] * (place.root.kind != "stack")
                 )
-        summary.result_into = tuple(dict.fromkeys(into))[:3]  # type: ignore[arg-type]
+        summary.result_into = tuple(dict.fromkeys(into))[:3]
         ways = [way for leaving in self.returns for way in _choices(leaving.value) if way.const != 0]
         if len(ways) == 1 and len(into) <= 1 and not ways[0].is_truth:
             atom = next(iter(ranges.of(ways[0]).terms), None)
@@ -215,7 +215,7 @@ class Function:
         how = "call" if call.callee in program.summaries else "unknown" if call.callee in program.imports else "loose"
         for wanted in call.summary.wanted:
             nodes = memory.passed(call, wanted)
-            for callee in call.candidates or [call.callee]:
+            for callee in call.callees or (None,):
                 self._add_link(call, callee, wanted, nodes, "unresolved" if callee is None else how)
 
     def _add_link(self, at: Node, callee: int | None, to: Origin, nodes: list[Node], how: str) -> None:
@@ -227,8 +227,9 @@ class Function:
     def _convention(self, summary: Summary) -> None:
         body, program = self.body, self.program
         ends = {
-            body.values.stack_offset(r.registers.get(program.stack_pointer) or body.values.frame) for r in self.returns
-        }  # type: ignore[arg-type]
+            body.values.stack_offset(r.registers.get(program.stack_pointer) or body.input(program.stack_pointer))
+            for r in self.returns
+        }
         popped = next(iter(ends)) if len(ends) == 1 else None
         summary.purge = max(popped - program.machine.stack_shift, 0) if popped and program.machine.stack_shift else 0
         if all(call.summary.clobbers is not None for call in self.calls):
@@ -250,7 +251,7 @@ class Function:
             summary.clobbers = frozenset(slot for slot in changed if slot >= 0)
 
     def _hides_text(self) -> int:
-        """Points for each store of a value that went through XOR or arithmetic on a byte, and for text built on the stack."""
+        """Points for stores of bytes that went through XOR or arithmetic, and for text built on the stack."""
         points = printable = 0
         for store in self.body.effects:
             if isinstance(store, Store):

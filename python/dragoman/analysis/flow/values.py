@@ -258,9 +258,9 @@ def _logic(values: Values, op: str, size: int, a: Value, b: Value) -> Value | No
     if b.const is not None or a is b:
         return b if bool(b.const) == either else a
     for order, same in ((a, b), (b, a)):
-        if order.op.endswith("LESS" if either else "LESSEQUAL"):
-            if same is values.make("EQUAL" if either else "NOTEQUAL", 1, *order.args):
-                return values.make(f"{order.op}EQUAL" if either else order.op.removesuffix("EQUAL"), 1, *order.args)
+        is_order = order.op.endswith("LESS" if either else "LESSEQUAL")
+        if is_order and same is values.make("EQUAL" if either else "NOTEQUAL", 1, *order.args):
+            return values.make(f"{order.op}EQUAL" if either else order.op.removesuffix("EQUAL"), 1, *order.args)
     return None
 
 

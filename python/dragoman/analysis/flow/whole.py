@@ -126,7 +126,8 @@ class Flow:
         if not program.absorbed:
             return whole
         kept = [index for index, site in enumerate(whole.addresses) if program.owner(site, owner) == function]
-        return Listing(*([column[index] for index in kept] for column in whole[:3]), whole.preset)  # type: ignore[arg-type]
+        addresses, lengths = ([column[index] for index in kept] for column in (whole.addresses, whole.lengths))
+        return Listing(addresses, lengths, [whole.pcode[index] for index in kept], whole.preset)
 
     def holder(self, address: int) -> int | None:
         """The function with code that an address is in, counting those that Ghidra does not have."""
@@ -253,7 +254,7 @@ class Flow:
         called.update(self.program.absorbed, *(self.program.needs[function] for function in self.program.undefined))
         started = {link.callee for own in analysed.values() for link in own.links if link.how == "loose"}
         pointed = set(facts.column("SELECT function FROM slots")) | set(analysed) - called
-        # Position-independent code loads the address of a function to call it, so a mention must be a store or an argument.
+        # Position-independent code loads an address just to call it, so only stores and arguments count.
         pointed |= {function for own in analysed.values() for function in own.passes_functions}
         reasons = dict.fromkeys(pointed, "pointer") | dict.fromkeys(exported_functions(facts), "exported")
         reasons |= {f: "started" for f in started if f is not None and reasons.get(f) == "pointer"}
@@ -275,16 +276,19 @@ def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes, bytes]:
     """Hashes of each function's code, of the data that any function's analysis may consult, and of all code."""
     parts: dict[int, list[object]] = defaultdict(list)
     for function, start, end in facts.rows(
-        f"SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function WHERE {HAS_CODE} ORDER BY 1, 2"
+        f"""SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function
+            WHERE {HAS_CODE} ORDER BY 1, 2"""
     ):
         parts[function] += [start, facts.read(start, end - start + 1)]
-    sql = """SELECT function, group_concat(source || ':' || target), count(*) FROM ranges JOIN refs ON source BETWEEN address AND end
+    sql = """SELECT function, group_concat(source || ':' || target), count(*)
+             FROM ranges JOIN refs ON source BETWEEN address AND end
              WHERE kind IN ('jump', 'call', 'computed-call') GROUP BY function"""
     for function, flows, _ in facts.rows(sql):
         parts[function] += [flows] * (function in parts)
     data = facts.column("""SELECT bytes FROM memory AS m WHERE EXISTS (SELECT 1 FROM sections
                            WHERE m.address BETWEEN address AND end AND loaded AND permissions NOT LIKE '%x%')""")
-    gaps = facts.rows("""SELECT d.address, d.end FROM data AS d JOIN sections AS s ON d.address BETWEEN s.address AND s.end
+    gaps = facts.rows("""SELECT d.address, d.end FROM data AS d
+                         JOIN sections AS s ON d.address BETWEEN s.address AND s.end
                          WHERE s.permissions LIKE '%x%'""")
     layout = [
         facts.rows(sql)

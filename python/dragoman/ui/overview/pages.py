@@ -65,7 +65,8 @@ def summary(overview: Record, ranking: list[Record] | None, go: Go, open_page: C
 
 
 def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+    first = text[:1] if text.partition(" ")[0].endswith(":") else text[:1].upper()  # a call's name keeps its case
+    return f"{first}{text[1:].rstrip('.')}."
 
 
 def _first(ranking: list[Record] | None, open_page: Callable[..., object]) -> Iterator[Any]:
