@@ -37,7 +37,7 @@ def why_unrecognised(binary: Path) -> str:
     if binary.suffix.lower() == ".gzf":
         return f"{binary} is not what Ghidra writes as a .gzf file. Export it again."
     if head.startswith(_EXECUTABLES):
-        return f"{binary} is damaged, or for a processor that this Ghidra lacks. Load it raw with --language."
+        return f"{binary} is damaged, or for a processor that Ghidra does not know. Name one with --language."
     return (
         f"Ghidra does not recognise the format of {binary}. If it is raw firmware, name its processor and address, "
         "as in --language ARM:LE:32:Cortex --base 0x8000000."

@@ -27,25 +27,42 @@ _MOST_VECTORS = 496  # of a Cortex-M
 
 
 def load(binary: Path, options: ImportOptions, project: Any, consumer: Any, monitor: Any) -> Any:
-    """Ghidra's `Loaded`, or None when no loader knows the format."""
+    """Ghidra's `Loaded`, or None when no loader knows the format. With a language, raw bytes are the last resort."""
     file = File(str(binary))
     target = _language_and_compiler(options) if options.language else ()
-    chooser = LcsHintLoadSpecChooser(*target) if target else LoadSpecChooser.CHOOSE_THE_FIRST_PREFERRED
     with closing(FileByteProvider(file, FileSystemService.getInstance().getLocalFSRL(file), AccessMode.READ)) as source:
-        found = chooser.choose(LoaderService.getAllSupportedLoadSpecs(source))
-    if found is None:
-        return None
-    loader, arguments = found.getLoader().getClass(), ArrayList()
-    if options.base is not None:
-        _check_base(found, options.base, binary.stat().st_size)
-        if option := _BASE_OPTIONS.get(loader.getSimpleName()):
-            arguments.add(Pair(option, f"{options.base:x}"))
-    run = (
-        AutoImporter.importByUsingSpecificLoaderClassAndLcs if target else AutoImporter.importByUsingSpecificLoaderClass
-    )
-    results = run(file, project, "/", loader, arguments, *target, consumer, MessageLog(), monitor)
-    results.releaseNonPrimary(consumer)
-    return results.getPrimary()
+        offers = LoaderService.getAllSupportedLoadSpecs(source)
+
+    def run(found: Any) -> Any:
+        loader, arguments = found.getLoader().getClass(), ArrayList()
+        if options.base is not None:
+            _check_base(found, options.base, binary.stat().st_size)
+            if option := _BASE_OPTIONS.get(loader.getSimpleName()):
+                arguments.add(Pair(option, f"{options.base:x}"))
+        method = getattr(AutoImporter, "importByUsingSpecificLoaderClass" + "AndLcs" * bool(target))
+        results = method(file, project, "/", loader, arguments, *target, consumer, MessageLog(), monitor)
+        results.releaseNonPrimary(consumer)
+        return results.getPrimary()
+
+    if not target:
+        found = LoadSpecChooser.CHOOSE_THE_FIRST_PREFERRED.choose(offers)
+        return None if found is None else run(found)
+    # Ghidra would force the language on the first loader that takes the file, and some take any firmware.
+    while True:
+        loader = offers.firstKey()
+        is_last = loader.getName() == RAW_FORMAT or offers.size() == 1
+        try:
+            if is_last or any(_is_for(offer, target[0]) for offer in offers.get(loader)):
+                return run(LcsHintLoadSpecChooser(*target).choose(offers))
+        except JavaException:
+            if is_last or monitor.isCancelled():
+                raise
+        offers.pollFirstEntry()
+
+
+def _is_for(load_spec: Any, language: Any) -> bool:
+    pair = load_spec.getLanguageCompilerSpec()  # none where the file names a processor that Ghidra does not know
+    return pair is None or pair.getLanguageDescription().getProcessor() == language.getProcessor()
 
 
 def _language_and_compiler(options: ImportOptions) -> tuple[Any, Any]:
