@@ -95,6 +95,8 @@ def test_cpp_names_move_into_classes_and_never_collide(depot):
     depot.apply(edit("rename", "Socket::read", "receive"), edit("rename", "Map<a::b>::read", "::read"))
     assert [depot.facts.name_at(int(address, 16)) for address in (weigh, mix)] == ["net::Socket::receive", "read"]
     assert not depot.java.getSymbolTable().getGlobalSymbols("Map<a::b>").size()
+    (signature,) = depot.propose(edit("signature", depot.locate, "long Cache::find(int key)"))
+    assert depot.row(signature)["after"] == "long Cache::find(int key)"
 
 
 def test_an_address_in_an_overlay_stays_in_its_space(depot):

@@ -70,7 +70,9 @@ def plan_signature(draft: Draft, request: State) -> None:
         names.rename(draft, slot["function"], name)
     elif is_new_name:
         draft.plan.warnings.append(f"It keeps the name {function.getName()}. The op rename changes that.")
-    draft.describe("Set signature", old, function.getPrototypeString(False, bool(convention)))
+    new = function.getPrototypeString(False, bool(convention))
+    qualified = function.getName(not function.isExternal())
+    draft.describe("Set signature", old, new.replace(f" {function.getName()}(", f" {qualified}(", 1))
 
 
 def plan_convention(draft: Draft, request: State) -> None:
