@@ -67,10 +67,11 @@ def _sort_references(
 ) -> tuple[list[Row], list[Row], dict[int, int]]:
     """Calls; what else functions mention, as (function, target, site, kind); and pointers in data."""
     calls, mentions, pointers = {}, [], {}
+    data = Intervals(facts.rows("SELECT address, end FROM data"))  # any other source is code outside a function
     for source, target, kind in facts.execute("SELECT source, target, kind FROM refs"):
         body = bodies.find(source)
         if body is None:
-            if kind == "data":
+            if kind == "data" and data.find(source):
                 pointers[source] = target
         elif kind in _CALL_KINDS:
             if target in final and final[body[2]] == body[2] and (kind != "jump" or target != body[2]):

@@ -11,7 +11,6 @@ SELECT DISTINCT source FROM (
     SELECT value FROM json_each(:targets) UNION SELECT address FROM json_each(:targets) JOIN functions ON thunk = value
 ) CROSS JOIN refs ON target = value
 WHERE coalesce((SELECT end FROM ranges WHERE address <= source ORDER BY address DESC LIMIT 1) < source, 1)
-AND NOT EXISTS (SELECT 1 FROM pointers WHERE address = source)
 AND coalesce((SELECT end < source OR type = 'undefined' FROM globals WHERE address <= source
               ORDER BY address DESC LIMIT 1), 1)
 AND (SELECT permissions GLOB '*x*' AND name NOT GLOB '*plt*' AND name NOT GLOB '*stub*' FROM sections
