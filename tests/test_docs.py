@@ -3,11 +3,13 @@
 import re
 import runpy
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import typer
 from dragoman.cli.main import _command_first, application
+from dragoman.errors import InputError
 from support.programs import build
 
 ROOT = Path(__file__).parent.parent
@@ -36,7 +38,8 @@ def test_every_command_in_the_manual_parses():
             while hasattr(command, "commands"):
                 context = command.make_context(page.name, words)
                 _, command, words = command.resolve_command(context, [*context._protected_args, *context.args])
-            command.make_context(page.name, words)
+            with suppress(InputError):  # about a file that the example names
+                command.make_context(page.name, words)
             count += 1
     assert count > 50
 

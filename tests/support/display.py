@@ -18,6 +18,7 @@ def virtual_display(size="1680x1000"):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     # With -terminate it ends after its last client. Killed sooner, it would take this process's JVM with it.
     command = ["Xvfb", "-displayfd", str(writer), "-screen", "0", f"{size}x24", "-nolisten", "tcp", "-terminate"]
+    command.append("-r")  # on a busy machine a key can stay down long enough to repeat
     subprocess.Popen(command, pass_fds=[writer], **quiet)
     os.close(writer)
     with os.fdopen(reader) as announced:

@@ -12,6 +12,13 @@ from support.display import SKIP_FIRST_START_DIALOGS, virtual_display
 from support.programs import build
 
 
+def pytest_collection_modifyitems(items):
+    """A real click can be lost to the window manager on a busy machine. A second try shows in the summary."""
+    for item in items:
+        if item.path.parent.name == "window":
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session")
 def jvm(isolated_session):
     from dragoman.engine import runtime

@@ -21,7 +21,6 @@ _EMBEDDED_VM_ARGUMENTS = (
 )  # fmt: skip
 _HEADLESS_VM_ARGUMENTS = (
     "-Djava.awt.headless=true",
-    "-Xrs",  # leaves Ctrl+C to Python
     "-Dlog4j2.disable.jmx=true",
 )
 
@@ -49,6 +48,7 @@ def start(install: Install, jdk: Jdk, *, window: bool, brief: bool) -> Any:
 
 def _tuning(jdk: Jdk, window: bool, brief: bool, chosen: str) -> list[str]:
     arguments = ["-Xshare:auto", "-Xlog:disable", "-XX:+DisplayVMOutputToStderr"]  # the JVM's notes go to stdout
+    arguments.append("-Xrs")  # leaves Ctrl+C and other signals to Python
     if jdk.version >= 23:
         arguments.append("--sun-misc-unsafe-memory-access=allow")
     if window:

@@ -1,16 +1,16 @@
 """Starts Ghidra's windows for `dragoman [gui] PROGRAM`, once the engine is running."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jpype
 from docking.framework import SplashScreen
-from ghidra.app.services import ProgramManager
-from ghidra.framework.main import FrontEndTool
+from ghidra.app.services import CodeViewerService, ProgramManager
+from ghidra.framework.main import AppInfo, FrontEndTool
 from ghidra.framework.model import WorkspaceChangeListener
 from ghidra.framework.preferences import Preferences
 from ghidra.framework.store import LockException
@@ -157,10 +157,27 @@ def _open_program(project: Any, location: ProgramLocation) -> Any:
     program = tool.getService(ProgramManager).openProgram(project.getProjectData().getFile(saved.path))
     if program is not None and location.managed and analysis.is_needed(program):
         seconds = load_settings().analysis_seconds if location.analysis_seconds is None else location.analysis_seconds
-        analyse = guarded(lambda monitor: analysis.analyse_with(program, seconds, monitor, Task()), with_arguments=True)
+        analyse = guarded(partial(_analyse, tool, program, seconds), with_arguments=True)
         tool.executeBackgroundCommand(jpype.JClass("dragoman.ext.Background")("Auto Analysis", analyse), program)
     tool.toFront()
     return tool
+
+
+def _analyse(tool: Any, program: Any, seconds: int, monitor: Any) -> None:
+    def show_function() -> None:
+        """The cursor was placed before there was a function there, and the decompiler still says so."""
+        listing, decompiler = tool.getService(CodeViewerService), tool.getComponentProvider("Decompiler")
+        location = listing and listing.getCurrentLocation()
+        if (
+            location
+            and decompiler
+            and location.getProgram() == program
+            and decompiler.getController().getFunction() is None
+        ):
+            decompiler.goTo(program, location)
+
+    analysis.analyse_with(program, seconds, monitor, Task())
+    later(show_function)
 
 
 def wait_for_exit() -> None:
@@ -169,4 +186,8 @@ def wait_for_exit() -> None:
         from pyghidra.launcher import _run_mac_app
 
         _run_mac_app()
-    threading.Event().wait()
+    while True:
+        try:
+            time.sleep(3600)
+        except KeyboardInterrupt:
+            later(AppInfo.exitGhidra)  # which asks about unsaved work
