@@ -140,6 +140,14 @@ def _is_wordy(text: str) -> bool:
 
 def _distinct(found: list[Recovered]) -> list[Recovered]:
     """A string belongs where it is decoded, and not again wherever it or a part of it is seen."""
+    inside: dict[int | None, set[str]] = defaultdict(set)
+    through: dict[int | None, set[str]] = defaultdict(set)
+    for item in found:
+        through[item.decoder].add(item.text)
+        if item.decoder is not None and item.decoder != item.function:
+            inside[item.function].add(item.text)
+    # A wrapper whose callers get nothing that it does not decode unaided is only a user of the decoder.
+    found = [item for item in found if item.decoder is None or not through[item.decoder] <= inside[item.decoder]]
     kept: dict[tuple[int, str], Recovered] = {}
     for item in sorted(found, key=lambda item: (item.decoder is None, item.site == item.function, -len(item.text))):
         near = (

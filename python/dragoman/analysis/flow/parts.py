@@ -42,11 +42,13 @@ def absorbed_functions(facts: Facts) -> dict[int, tuple[int, int]]:
         here, there = bodies.find(source), bodies.find(target)
         if here and there and target != there[2] and not stubs.find(target):
             jumps[here[2]].append((source, target))
-            if bisect_right(entries, source) != bisect_right(entries, target) != bisect_right(entries, there[2]):
+            start, end, home = (bisect_right(entries, at) for at in (source, target, there[2]))
+            if end != home and (start != end or (here != there and target == there[0])):
                 starts[there].add(target)
     found = {}
     for (_, last, owner), own in starts.items():
         ordered = sorted(own)
+        last = owner - 1 if ordered[-1] < owner <= last else last
         for start, end in zip(ordered, [*(following - 1 for following in ordered[1:]), last], strict=True):
             leaving = [
                 target for source, target in jumps[owner] if start <= source <= end and not start <= target <= end
@@ -73,7 +75,11 @@ def stray_pointers(facts: Facts) -> list[int]:
         *words.values(),
         *facts.column("SELECT target FROM refs WHERE kind IN ('call', 'computed-call', 'data')"),
     } - jumped
-    return sorted(at for at in targets if code.find(at) and not any(spans.find(at & ~1) for spans in known))
+    stray = sorted(at for at in targets if code.find(at) and not any(spans.find(at & ~1) for spans in known))
+    # A function that refers to nothing may have a body but no instructions.
+    sql = """SELECT function FROM ranges AS r WHERE address = function AND end - address >= 32
+             AND NOT EXISTS (SELECT 1 FROM refs WHERE source BETWEEN r.address AND r.end)"""
+    return stray + facts.column(sql)
 
 
 def name_of(facts: Facts, function: int) -> str:

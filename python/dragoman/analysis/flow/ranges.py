@@ -106,6 +106,8 @@ class Ranges:
         if op in ("OR", "XOR", "PIECE") and least >= 0 and (right * -1).highest <= 0:
             total = (left * 256 ** value.args[1].size if op == "PIECE" else left).plus(right)
             return self._unknown(value, 0, total.highest, total)
+        if op == "OR" and any(arg.op == "MULT" and arg.args[1].const for arg in value.args):
+            return left.plus(right)  # a sum, where the compiler knows that no bits overlap
         if op in ("REM", "SREM"):
             low = 0 if op == "REM" or least >= 0 else 1 - right.highest
             return self._unknown(value, low, right.highest - 1, right + -1)

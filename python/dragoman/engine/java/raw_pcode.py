@@ -102,10 +102,11 @@ class RawPcode:
         return Undefined(self._listed(ordered, spaces.address(pointer - mode)), calls) if found else None
 
     def _is_taken(self, key: int) -> bool:
-        """By data, or by a function that is more than an entry point."""
+        """By data, or by a function that has instructions."""
         address, listing = self._session.spaces.address(key), self._program.getListing()
         function = listing.getFunctionContaining(address)
         has_body = function is not None and function.getBody().getNumAddresses() > 1
+        has_body = has_body and listing.getInstructionAt(function.getEntryPoint()) is not None
         return has_body or listing.getDefinedDataContaining(address) is not None
 
     def _instruction(self, address: Any, mode: int) -> Any:
