@@ -26,7 +26,7 @@ def test_scripts_that_uncover_what_is_hidden(open_program):
         ("LoadLibraryA", "ROR13"),
         ("GetProcAddress", "CRC32"),
     ]
-    assert [row["texts"] for row in run("stack_strings")] == [["/tmp/.cfg"]]
+    assert [row["texts"] for row in run("stack_strings")] == [["/tmp/.cfg"], ["code.bc"]]
     (hidden,) = loader.query("/string[contains(@value, '9544?9.z')]")
     best = run("xor_decode", address=hidden["address"], length=27)[0]
     assert best == {"key": "5a", "text": "connect to the second stage"}

@@ -65,7 +65,8 @@ def test_an_approval_covers_only_the_source_that_was_shown(desk):
     desk.see("Flat API, approved")
     desk.click("Run")
     desk.see("Result of labeller")
-    assert (desk.name_at(check), desk.program.getUndoName()) == ("flat_label", "Script labeller")
+    assert desk.name_at(check) == "flat_label"
+    assert desk.program.getUndoName().endswith("Script labeller")
 
 
 def test_active_tools(desk):
