@@ -24,7 +24,9 @@ def test_search(desk):
 
     desk.swing(lambda: view.show_query(CALLERS))
     desk.see("2 rows", checker)
-    desk.click_row("Results", checker, clicks=2)
+    desk.click_row("Results", checker)
+    desk.wait(desk.find("Results").hasFocus)
+    desk.press("ENTER")
     desk.wait(lambda: desk.cursor == checker)
     with analyst.transaction(desk.program) as java:
         java.getFunctionManager().getFunctionAt(java.parseAddress(checker)[0]).setName("<html>check", analyst._user())
@@ -68,11 +70,14 @@ def test_indexes(desk):
     desk.see("getenv", within="Index")
     desk.screenshots("indexes", "indexes")
 
-    desk.click_row("Index", checker, clicks=2)
+    desk.click_row("Index", checker)
+    desk.wait(desk.find("Index").hasFocus)
+    desk.press("ENTER")
     desk.wait(lambda: desk.cursor == checker)
     desk.click_row("Index", checker)
     desk.press("control C")
     desk.wait(lambda: "fixed password" in desk.clipboard)
+    desk.see("note: fixed password", within="Selected row")
     desk.press("DELETE")
     desk.not_see("fixed password")
     desk.click("Undo")
@@ -109,7 +114,10 @@ def test_graph(desk):
 
     click(checker)
     desk.wait(lambda: desk.cursor == checker)
-    click(dispatch, clicks=2)
+    click(dispatch)
+    desk.wait(lambda: desk.cursor == dispatch)
+    desk.swing(desk.find("Graph picture").requestFocusInWindow)
+    desk.press("shift ENTER")
     desk.see(f"Calls around {desk.name_at(dispatch)}")
     click(dispatch)
     desk.press("LEFT", "ENTER")
