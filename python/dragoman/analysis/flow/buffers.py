@@ -121,8 +121,8 @@ class Buffers:
             return verdict._replace(checks=checks)
         bounds = [bound for end in ends for bound in self._for_callers(end, atoms, facts)]
         kept = [amount for floor in negative if (amount := as_amount(floor) or (None if bounds else _BELOW))]
-        # A limit such as `done < total` only assumes that the total is not negative. A size passed as it is has a floor.
-        if duty.api and top >= UNBOUNDED and not any(end.terms and as_amount(end) for end in ends):
+        # A limit such as `done < total` only assumes that the total is not negative.
+        if duty.api and top >= UNBOUNDED and not any(floor.terms and as_amount(floor) for floor in floors):
             kept += [
                 Amount(bound.terms) for bound in bounds if len(bound.terms) == 1 and bound.terms[0].string_at is None
             ]
