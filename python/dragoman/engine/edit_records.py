@@ -56,7 +56,8 @@ class Plan:
     @classmethod
     def from_json(cls, values: State) -> "Plan":
         claims = {name: [Claim(*claim) for claim in values[name]] for name in ("claims", "provides", "uses")}
-        return cls(**values | claims | {"changes": [Change(**change) for change in values["changes"]]})
+        fields: State = values | claims | {"changes": [Change(**change) for change in values["changes"]]}
+        return cls(**fields)
 
     @property
     def protected(self) -> bool:

@@ -35,7 +35,7 @@ class Shelf:
         sql = f"""SELECT name, description, source, flat_api, author, created, revision FROM script_revisions AS s
                   WHERE {condition} ORDER BY name, revision"""
         rows = self._database.records(sql, values)
-        return [Script(**row | {"flat_api": bool(row["flat_api"])}, scope=self.scope) for row in rows]
+        return [Script(flat_api=bool(row.pop("flat_api")), **row, scope=self.scope) for row in rows]
 
     def all(self) -> list[Script]:
         return self._select(
