@@ -19,6 +19,8 @@ from dragoman.errors import DragomanError, InputError
 from dragoman.files import replacing
 from dragoman.task import Task
 
+_IN_A_WINDOW = "The project is open in a Ghidra window. Do this there, or close the project and try again."
+
 
 def prepare_project(location: ProgramLocation, task: Task) -> None:
     """Import the binary, or make a project of ours fit this Ghidra. The caller holds the owner lock."""
@@ -85,13 +87,14 @@ class OpenProgram:
             cause = "its folder is read-only"
         elif is_anothers and not location.managed:  # one of ours follows a home that is restored under another name
             cause = f"it is owned by {owner}"
+        elif not SystemUtilities.isInHeadlessMode() and locator(project).getProjectLockFile().exists():
+            self.read_only = _IN_A_WINDOW  # asking Ghidra would raise its Project Locked dialog
+            return None
         else:
             try:
                 return compat.ProjectData(locator(project), True, is_anothers)
             except LockException:
-                self.read_only = (
-                    "The project is open in a Ghidra window. Do this there, or close the project and try again."
-                )
+                self.read_only = _IN_A_WINDOW
                 return None
             except JavaException as error:
                 cause = error.getMessage()
