@@ -282,7 +282,7 @@ class Desk:
         self.see(text, within=table)
         found = self.find(table)
         row = self.swing(lambda: next(at for at, row in enumerate(cells(found)) if text in " | ".join(row)))
-        self.click_at(found, lambda: found.getCellRect(row, found.getColumnCount() - 1, False), **how)
+        self.click_at(found, lambda: found.getCellRect(row, min(1, found.getColumnCount() - 1), False), **how)
 
     def press(self, *keys):
         """Each as in "control Z"."""

@@ -90,6 +90,18 @@ public final class Widgets {
 		};
 	}
 
+	/** The columns share the width while each can have its least, and otherwise scroll sideways. */
+	public static JScrollPane fitOrScroll(JScrollPane scroller, JTable table) {
+		scroller.getViewport().addComponentListener(new ComponentAdapter() {
+			@Override
+			public void componentResized(ComponentEvent event) {
+				boolean fits = table.getMinimumSize().width <= scroller.getViewport().getWidth();
+				table.setAutoResizeMode(fits ? JTable.AUTO_RESIZE_SUBSEQUENT_COLUMNS : JTable.AUTO_RESIZE_OFF);
+			}
+		});
+		return scroller;
+	}
+
 	/** A component that Python paints. */
 	public static JComponent canvas(Consumer<Graphics2D> painter) {
 		return new JPanel(null) {

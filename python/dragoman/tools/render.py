@@ -41,7 +41,7 @@ def _cell(value: Any, limit: int = _LONGEST_CELL) -> str:
     if value is None:
         return ""
     if isinstance(value, list):
-        return ", ".join(_cell(item, limit) for item in value)
+        return ", ".join(f"[{_cell(item, limit)}]" if isinstance(item, list) else _cell(item, limit) for item in value)
     if isinstance(value, float):
         return f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
     return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str), limit)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from docking.widgets.table import GTable, GTableFilterPanel
-from javax.swing import JTable
 
 from dragoman.spreadsheet import as_text, write_csv
 from dragoman.text import one_line
@@ -19,6 +18,7 @@ Record = dict[str, Any]
 
 _LONGEST_CELL = 400
 _SAMPLED_ROWS = 100
+_LEAST_LETTERS = 12  # enough for an address or a generated name
 
 
 class Cells:
@@ -109,20 +109,19 @@ class Table:
         self._model = RowsModel(headings, self.cells.kinds)
         table = self.table = w.named(GTable(self._model), self._name)
         self._filter = GTableFilterPanel(table, self._model)
-        table.setAutoResizeMode(JTable.AUTO_RESIZE_SUBSEQUENT_COLUMNS)
         table.setAutoLookupColumn(-1)
         letter, sample = table.getFontMetrics(theme.font()).charWidth("0"), self.cells.rows[:_SAMPLED_ROWS]
         for index, name in enumerate(self.cells.columns):
             width = letter * min(40, max(len(name) + 1, *(len(_cell(row.get(name))) for row in sample))) + 14
             column = table.getColumnModel().getColumn(index)
             column.setPreferredWidth(width)
-            column.setMinWidth(min(width, letter * 11 + 14) if self.cells.kinds[index] != "t" else min(width, 45))
+            column.setMinWidth(min(width, letter * _LEAST_LETTERS + 14))
         table.getSelectionModel().addListSelectionListener(guarded(self._selection_changed))
         Widgets.onClick(table, 2, guarded(self._open))
         Widgets.onPopup(table, guarded(self._show_menu, with_arguments=True))
         for key, action in self._keys.items():
             w.on_key(table, key, action)
-        return w.frame(w.scrolling(table), bottom=self._filter)
+        return w.frame(Widgets.fitOrScroll(w.scrolling(table), table), bottom=self._filter)
 
     def selected(self) -> list[Record]:
         return [] if self.table is None else [self.cells.rows[line.index] for line in self._filter.getSelectedItems()]
