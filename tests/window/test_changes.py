@@ -93,3 +93,12 @@ def test_suggestions_for_a_function_and_for_the_program(model, desk):
     assert len(model.requests) == 3
     desk.click("Resume")
     desk.see("The model read", "remember ← FUN_", f"does_{desk.using('checksum took')[2:]}x")
+
+
+def test_an_outcome_outlasts_the_progress_of_other_work(desk):
+    view, go_on = desk.show("changes"), threading.Event()
+    desk.swing(lambda: view.status.show("Applied 4 edits."))
+    desk.swing(lambda: view.run(lambda call: (call.task.progress("Reading more"), go_on.wait(60))))
+    desk.see("Reading more")
+    go_on.set()
+    desk.see("Applied 4 edits.")

@@ -22,6 +22,10 @@ class StatusLine:
 
     def show(self, message: str, tone: str = "muted", action: tuple[str, w.Action] | None = None) -> None:
         """An empty message hides the line."""
+        self._said = message, tone, action
+        self._draw(*self._said)
+
+    def _draw(self, message: str, tone: str, action: tuple[str, w.Action] | None) -> None:
         self._text.setText(one_line(message, 1200))
         self._text.setForeground(theme.color(tone))
         self._action = action[1] if action else None
@@ -31,6 +35,10 @@ class StatusLine:
         self.component.setVisible(bool(message))
 
     def progress(self, message: str, done: int, total: int, action: tuple[str, w.Action] | None = None) -> None:
-        self.show(f"{message}: {done:,} of {total:,}" if total else message, action=action)
+        """It covers the last message until `end_progress`."""
+        self._draw(f"{message}: {done:,} of {total:,}" if total else message, "muted", action)
         self._bar.setValue(100 * done // total if total else 0)
         self._bar.setVisible(bool(total))
+
+    def end_progress(self) -> None:
+        self._draw(*self._said)

@@ -118,4 +118,4 @@ class View:
             return
         if self._shows_progress:
             self._shows_progress = False
-            self.status.show("")
+            self.status.end_progress()
