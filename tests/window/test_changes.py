@@ -53,6 +53,7 @@ def test_review_from_the_keyboard(desk):
     assert desk.program.getUndoName().endswith("Dragoman: 4 edits")
     assert desk.workspace.store.edits.get([3])[0].reason == "It only stores the text"
 
+    desk.not_see("Declare struct login", within="Changes")
     show = desk.find("Show")
     desk.swing(lambda: show.setSelectedIndex(1))
     desk.click_row("Changes", "Declare struct login")
