@@ -13,6 +13,7 @@ from dragoman.analysis.flow.values import Node, Value
 UNBOUNDED = 1 << 24
 _PADDING = 16
 _SLACK = 64
+_DEEPEST_CONDITION = 6
 _BELOW = Amount((), -1)
 
 
@@ -178,7 +179,13 @@ class Buffers:
         """Whether a loop ends on what it finds in the buffer itself. A walk along a string stays within it."""
         walks = [atom for atom in offset.terms if atom.kind in ("turns", "carried")]
         ends = [a.nodes if a.kind == "turns" else self._memory.exit_conditions(a.nodes[0].block) for a in walks]
-        return any(self._scans(condition, root, 0) for conditions in ends for condition in conditions)
+        level = {node for conditions in ends for node in conditions if isinstance(node, Value)}
+        for _ in range(_DEEPEST_CONDITION):  # by levels: a merge of hundreds of ways repeats the same few values
+            loads = (self._memory.places(node.args[0]) for node in level if node.op == "LOAD")
+            if any(place.root == root and not place.exact for places in loads for place in places):
+                return True
+            level = {arg for node in level if node.op != "LOAD" for arg in node.args}
+        return False
 
     def _within_string(self, buffer: Buffer, ends: list[Linear], atoms: set[Atom], facts: list[Linear]) -> bool:
         """Whether the access ends by the terminator of a string that the buffer already holds."""
@@ -189,13 +196,6 @@ class Buffers:
                 if inside and any(upper(end - start - Linear({length: 1}), facts, 1) <= 1 for end in ends):
                     return True
         return False
-
-    def _scans(self, node: Node, root: Root, depth: int) -> bool:
-        if not isinstance(node, Value) or depth > 5:
-            return False
-        if node.op == "LOAD":
-            return any(place.root == root and not place.exact for place in self._memory.places(node.args[0]))
-        return any(self._scans(arg, root, depth + 1) for arg in node.args)
 
     def _for_callers(self, end: Linear, atoms: set[Atom], facts: list[Linear]) -> list[Amount]:
         """Upper bounds in terms of the parameters."""
