@@ -29,6 +29,7 @@ Embedder = Callable[[Sequence[str], Task], list[list[float]]]
 
 # In a pass over many functions, one that never decompiles must not hold up the rest.
 SECONDS_PER_FUNCTION = 60
+_LEAST_SECONDS, _BYTES_PER_SECOND = 10, 400  # a small function that takes long has run off into other code
 TIMED_OUT = "it ran out of time"
 _SECONDS_PER_BATCH = 0.5
 _MOST_WORKERS = 8  # each is a native process, and Python cannot feed more
@@ -179,8 +180,10 @@ class Workspace(ABC):
             finished: SimpleQueue[Future[T | None]] = SimpleQueue()
             pool, done = ThreadPoolExecutor(workers or _usual_workers(), "decompile"), 0
             try:
+                sizes = dict(self.facts.rows("SELECT address, size FROM functions"))
                 for function in functions:
-                    pool.submit(read, function, stop, SECONDS_PER_FUNCTION).add_done_callback(finished.put)
+                    seconds = min(_LEAST_SECONDS + sizes.get(function, 0) // _BYTES_PER_SECOND, SECONDS_PER_FUNCTION)
+                    pool.submit(read, function, stop, seconds).add_done_callback(finished.put)
                 while done < len(functions):
                     futures = _take(finished, len(functions) - done)
                     task.check()

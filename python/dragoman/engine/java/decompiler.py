@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 from typing import Any
 
 from ghidra.app.decompiler import DecompInterface
@@ -31,6 +32,11 @@ def _saved_options() -> list[Any]:
             if category.getAttributeValue("NAME") in options:
                 options[category.getAttributeValue("NAME")] = ToolOptions(category)
     return list(options.values())
+
+
+def _has_died(results: Any) -> bool:
+    """As when the system is short of memory and kills it, which says nothing about the function."""
+    return not results.decompileCompleted() and results.getErrorMessage().startswith("Exception while decompiling")
 
 
 class Decompilers:
@@ -74,7 +80,10 @@ class Decompilers:
     def decompile(self, function: Any, task: Task, seconds: int = 0) -> Any:
         """With no `seconds`, it runs until it is done or cancelled."""
         with self._borrowed() as interface, monitoring(task) as monitor:
+            started = monotonic()
             results = interface.decompileFunction(function, seconds, monitor)
+            if _has_died(results) and not 0 < seconds <= monotonic() - started:
+                results = interface.decompileFunction(function, seconds, monitor)  # in a new process
         task.check()
         return results
 
