@@ -11,6 +11,7 @@ from filelock import FileLock
 SOURCES = Path(__file__).parent.parent / "fixtures"
 TARGETS = {
     "elf": "x86_64-linux-gnu",
+    "static": "x86_64-linux-musl",
     "pe": "x86_64-windows-gnu",
     "arm": "arm-linux-gnueabihf",
     "mips": "mips-linux-gnueabihf",

@@ -10,7 +10,7 @@ from ghidra.program.model.listing import Program
 from ghidra.program.util import GhidraProgramUtilities
 from java.io import File
 
-from dragoman.engine.java import marks
+from dragoman.engine.java import marks, rust
 from dragoman.engine.java.application import monitoring, script_support, transaction
 from dragoman.errors import InputError
 from dragoman.task import Task
@@ -89,8 +89,9 @@ def analyse_with(program: Any, seconds: int, monitor: Any, task: Task) -> None:
     with script_support(), transaction(program, "Auto Analysis"):
         try:
             manager.initializeOptions()
-            manager.reAnalyzeAll(None)
-            manager.startAnalysis(monitor)
+            with rust.completing(program, manager, monitor):
+                manager.reAnalyzeAll(None)
+                manager.startAnalysis(monitor)
         finally:
             finished.set()
         note = (

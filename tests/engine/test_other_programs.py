@@ -1,0 +1,83 @@
+"""Programs that are not a plain, dynamically linked C executable."""
+
+import random
+import re
+import struct
+from contextlib import closing
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from dragoman.analysis.flow.buffers import Buffers
+from dragoman.analysis.flow.values import Value
+from dragoman.engine.projects import locate
+from dragoman.task import Task
+from dragoman.workspace.headless import HeadlessWorkspace
+from support.programs import build
+
+
+def test_panics_and_matches_end_where_they_should(jvm, home, monkeypatch):
+    from dragoman.engine.java import analysis, application
+
+    def analyse_as_rust(program, *rest):
+        with application.transaction(program, "As Ghidra 12's loaders do"):
+            program.setCompiler("rustc")
+        analyse(program, *rest)
+        assert program.getOptions("Analyzers").getBoolean("Decompiler Switch Analysis", False)
+
+    analyse = analysis.analyse
+    monkeypatch.setattr(analysis, "analyse", analyse_as_rust)
+    binary = build("panics.c", "elf", "-shared", "-fPIC", "-fno-plt", "-falign-functions=1")
+    with closing(HeadlessWorkspace(locate(str(binary)), Task())) as workspace:
+        own = dict(workspace.facts.rows("SELECT name, address FROM functions WHERE thunk IS NULL"))
+        never_return = set(workspace.facts.column("SELECT name FROM functions WHERE no_return"))
+        assert never_return & {"panic", "checked", "following", "matching"} == {"panic"}
+        assert "0x5eed" not in workspace.code(own["checked"], Task()).code
+        code = workspace.code(own["matching"], Task()).code
+        assert "Switch is manually overridden" in code
+        assert len(re.findall(r"case |default:", code)) == 5
+
+
+def test_a_merge_of_many_ways_is_walked_once():
+    merge = Value("PHI", 8)
+    merge.args = (merge,) * 1000
+    walk = type("Walk", (), {"kind": "turns", "nodes": [merge]})()
+    buffers = Buffers(SimpleNamespace(memory=None, program=None), None)
+    assert buffers.is_scan(SimpleNamespace(terms={walk: 1}), None) is False
+
+
+def test_a_static_program_is_searched_without_imports(open_program):
+    program = open_program("vault.c", "static")
+    assert not program.query("/import")
+    rows = program.tool("search_program", text="check a password", limit=3)["rows"]
+    assert program.using("wrong password") in [row["address"] for row in rows]
+
+
+def packed(image):
+    return image.replace(b".text\0", b"UPX1\0\0", 1)
+
+
+def encrypted(image):
+    size, start = struct.unpack_from("<II", image, image.index(b".text\0") + 16)
+    return image[:start] + random.Random(1).randbytes(size) + image[start + size :]
+
+
+@pytest.mark.parametrize(("change", "kind"), [(packed, "UPX: Only the unpacking"), (encrypted, "Probably packed")])
+def test_the_analyst_and_the_model_are_told_what_will_not_work(change, kind, cli, model, tmp_path):
+    (binary := tmp_path / "sample.exe").write_bytes(change(build("vault.c", "pe").read_bytes()))
+    quick = ("--analysis-seconds", 1)
+    assert any(note.startswith(kind) for note in cli("analyze", binary, *quick, "--json").json["notes"])
+    model.add("It is packed.")
+    assert cli("ask", binary, "what is it?").status == 0
+    assert kind in model.requests[0]["messages"][0]["content"]
+
+
+def test_a_killed_decompiler_costs_no_function(vault):
+    first, *others = vault.facts.without_details()
+    vault.workspace.code(first, vault.task)
+    killed = [child for child in psutil.Process().children() if child.name() == "decompile"]
+    for child in killed:
+        child.kill()
+    vault.workspace.fill_details(others, vault.task)
+    assert killed
+    assert vault.workspace.coverage(vault.facts.pending()) == []
