@@ -11,6 +11,7 @@ from dragoman.agent.llm.client import ModelClient
 from dragoman.agent.llm.messages import ContextOverflow, Reply, ToolCall, ToolSchema, estimate_tokens
 from dragoman.agent.prompting import prompt
 from dragoman.agent.turns import Turn, turns_of
+from dragoman.analysis.overview import limits
 from dragoman.edits import log
 from dragoman.endpoints import Endpoint
 from dragoman.errors import Cancelled, DragomanError
@@ -88,7 +89,7 @@ class Loop:
         endpoint = self._client.endpoint
         self._workspace.check_allowed(endpoint.host, endpoint.is_local)
         turns = self._turns()
-        system = prompt("system", program=summary(self._workspace.facts))
+        system = prompt("system", program=summary(self._workspace.facts), limits=limits(self._workspace.facts))
         self._task.progress(f"Asking {endpoint.label}")
         size = self._client.context_tokens(self._task)
         for attempt in range(_MOST_OVERFLOWS):

@@ -24,21 +24,31 @@ _COMMONPLACE = ("console", "error", "math", "memory", "signal", "string", "syste
 
 
 def overview(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> Row:
-    sections = _sections(facts)
-    kinds = list(_kinds(facts))
-    packing = list(_packing(facts, sections, kinds))
-    if packing and not any(kind["packed"] for kind in kinds):
-        limits = "If so, only the unpacking stub can be analysed. Dump the unpacked image in a sandbox and open that."
-        kinds.append({"kind": "Probably packed", "evidence": packing[0], "limits": limits, "packed": True})
+    made_of = _made_of(facts)
     return summary(facts) | {
-        "kind": kinds,
+        "kind": made_of["kind"],
         "mitigations": mitigations(facts),
-        "packing": packing,
-        "sections": sections,
+        **made_of,
         "crypto": _crypto(facts, constants_by_function),
         "indicators": indicators(facts),
         "capabilities": _capabilities(facts),
     }
+
+
+def limits(facts: Facts) -> list[str]:
+    """What will not work on a program of this kind, such as a packed one."""
+    kinds = facts.cached("kinds", ("derived",), lambda: _made_of(facts)["kind"])
+    return [f"{kind['kind']}: {kind['limits']}" for kind in kinds]
+
+
+def _made_of(facts: Facts) -> Row:
+    sections = _sections(facts)
+    kinds = list(_kinds(facts))
+    packing = list(_packing(facts, sections, kinds))
+    if packing and not any(kind["packed"] for kind in kinds):
+        advice = "If so, only the unpacking stub can be analysed. Dump the unpacked image in a sandbox and open that."
+        kinds.append({"kind": "Probably packed", "evidence": packing[0], "limits": advice, "packed": True})
+    return {"kind": kinds, "packing": packing, "sections": sections}
 
 
 def _chunks(facts: Facts) -> Iterator[tuple[int, bytes]]:

@@ -5,7 +5,7 @@ from typing import Any
 from dragoman.analysis import ranking, rules
 from dragoman.analysis.findings import flow_signals
 from dragoman.analysis.flow.whole import Flow, Report
-from dragoman.analysis.overview import overview
+from dragoman.analysis.overview import limits, overview
 from dragoman.analysis.signals import plain_signals
 from dragoman.facts.file import HAS_CODE, Facts
 from dragoman.facts.intervals import Intervals
@@ -62,9 +62,8 @@ def _coverage(facts: Facts, report: Report) -> dict[str, Any]:
 
 def triage(workspace: Workspace, task: Task, limit: int | None = None) -> dict[str, Any]:
     surface, described = attack_surface(workspace, task), describe(workspace, task)
-    limits = [f"{kind['kind']}: {kind['limits']}" for kind in described["kind"]]
     return surface | {
         "ranking": surface["ranking"][:limit],
         "overview": described,
-        "notes": workspace.notes() + limits + surface["notes"],
+        "notes": workspace.notes() + limits(workspace.facts) + surface["notes"],
     }

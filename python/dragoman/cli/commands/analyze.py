@@ -14,6 +14,7 @@ def command(
     call: Call, finish: Annotated[bool, Option("--finish", help="Finish an analysis that was cut short.")] = False
 ) -> dict[str, Any]:
     """Import, analyse and index a program, so that later commands answer at once."""
+    from dragoman.analysis.overview import limits
     from dragoman.search import meaning
 
     workspace = call.workspace
@@ -25,4 +26,4 @@ def command(
     meaning.prepare(workspace, call.task)
     location = workspace.location  # type: ignore[attr-defined]
     project = f"{location.project}:{location.path or '/' + workspace.facts.about['name']}"
-    return summary(workspace.facts) | {"project": project, "notes": workspace.notes() + notes}
+    return summary(workspace.facts) | {"project": project, "notes": workspace.notes() + limits(workspace.facts) + notes}
