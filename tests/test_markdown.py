@@ -57,6 +57,11 @@ def test_code_survives_its_fence_and_highlighting(code, language):
     assert "".join(run.text for run in runs(code, language)) == code
 
 
+def test_a_name_before_its_citation_is_shown_once(vault):
+    (block,) = blocks("`strcmp` [import:strcmp], puts ([import:puts]) and `other` [import:puts]", vault.facts)
+    assert Page(block.text).text == "strcmp, puts and other puts"
+
+
 def test_underscores_in_a_citation_are_not_emphasis(vault):
     (block,) = blocks("[import:__libc_start_main] and [function:__a__] *this*", vault.facts)
     assert Page(block.text).text == "__libc_start_main and __a__ this"

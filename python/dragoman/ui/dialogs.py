@@ -122,7 +122,7 @@ def _read_only(text: str) -> Any:
 
 def choose_file(owner: Any, title: str, on_file: Callable[[Path], object], save_as: str = "") -> None:
     """With `save_as`, a suggested name, it picks a file to write, and asks before one is replaced."""
-    chooser = GhidraFileChooser(owner)
+    chooser = GhidraFileChooser(SwingUtilities.getRoot(owner))  # over a docked pane, half of it would be off the screen
     chooser.setTitle(title)
     chooser.setApproveButtonText("Save" if save_as else "Open")
     if save_as:

@@ -24,6 +24,7 @@ from dragoman.ui.highlight import ADDRESS, runs
 _LONGEST_BLOCK = 2500
 _LINKS = re.compile(f"{BRACKET.pattern}|{ADDRESS.pattern}", re.I)
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w:.$@]{2,200}(?:\(\))?")
+_NAMED_CITATION = re.compile(rf"(?<![\w`])(`?)([\w:.]{{1,200}})\1 (\()?({BRACKET.pattern})(?(3)\))", re.I)
 _TAGS = {"strong": "b", "em": "i", "s": "strike", "h1": "h3", "h2": "h3", "h3": "h4", "h5": "h4", "h6": "h4"}
 _TAGS |= {tag: tag for tag in ("h4", "p", "ul", "ol", "li", "blockquote", "table", "tr", "th", "td")}
 _FIRST = ' class="first"'
@@ -41,9 +42,10 @@ class Block(NamedTuple):
 
 def blocks(text: str, facts: Facts | None, unverified: Collection[str] = ()) -> list[Block]:
     """With `facts`, citations and addresses become links to `go:TARGET`."""
-    # Markdown would take the underscores and stars in a citation for emphasis.
-    source = BRACKET.sub(lambda cited: re.sub(r"(?<=:)_+|_+(?=\])|\*", _escaped, cited[0]), visible(text))
     writer, found, html = _Writer(facts, unverified), [], ""
+    source = _NAMED_CITATION.sub(writer.name_once, visible(text))
+    # Markdown would take the underscores and stars in a citation for emphasis.
+    source = BRACKET.sub(lambda cited: re.sub(r"(?<=:)_+|_+(?=\])|\*", _escaped, cited[0]), source)
     for token in _parser.parse(source):
         is_code = token.type in ("fence", "code_block") and token.level == 0
         if html and token.level == 0 and token.nesting >= 0 and (is_code or len(html) > _LONGEST_BLOCK):
@@ -85,6 +87,13 @@ class _Writer:
             return f"</{_TAGS[token.tag]}>"
         start = f' start="{int(token.attrs["start"])}"' if "start" in token.attrs else ""
         return f"<{_TAGS[token.tag]}{start}{_FIRST * first}{_GRID * (token.tag == 'table')}>"
+
+    def name_once(self, match: re.Match[str]) -> str:
+        """A citation is shown as a name, which models often write just before it too."""
+        for cited in in_bracket(match[5])[:1]:
+            if self._facts and (at := self._address(cited)) is not None and _label(self._facts, cited, at) == match[2]:
+                return match[4]
+        return match[0]
 
     def _code(self, text: str) -> str:
         """A name in backticks leads to what it names."""
