@@ -42,6 +42,21 @@ def test_the_first_request_is_small_and_knows_the_place(vault, model, chat):
     assert vault.workspace.store.chats.get(chat.chat).title == f"What does FUN_{at:08x} do?"
 
 
+def test_a_library_tool_is_registered_and_run_in_one_step(vault, model, chat):
+    at = vault.using("wrong password")
+    model.add(call("register_tool", {"name": "get_call_graph", "arguments": {"target": at}}), f"[function:{at}]")
+    answer = chat.ask("who calls it?")
+    assert "get_call_graph" in [tool["function"]["name"] for tool in model.requests[1]["tools"]]
+    assert [citation["verified"] for citation in answer.data["citations"]] == [True]
+
+
+def test_the_model_is_told_where_main_is(open_program, model, cli):
+    named = open_program(strip=False).query("/function[@name == 'main']")[0]["address"]
+    model.add("There.")
+    assert cli("ask", open_program().binary, "where does it start?").status == 0
+    assert f". main is at {named}.\n" in model.requests[0]["messages"][0]["content"]
+
+
 def test_citations_hold_only_for_what_was_shown(vault, model, chat):
     at, unseen = vault.using("wrong password"), vault.using("vault home")
     secret = vault.query("/string[@value == 'open-sesame']")[0]["address"]

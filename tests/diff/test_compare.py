@@ -71,6 +71,7 @@ def test_in_a_chat_the_analyst_chooses_the_other_build(builds, cli):
         ask(old=str(old.binary))
     assert cli("diff", old.binary, new.binary).status == 0
     assert [row["address"] for row in ask()["added"]] == [new.using("audit")]
+    assert "name too long" in ask()["diffs"]
     assert "name too long" in ask(function=new.using("name set to"))["diff"]
     assert cli("privacy", old.binary, "--local-only").status == 0
     with pytest.raises(InputError, match="local-only"):

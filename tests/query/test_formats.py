@@ -60,6 +60,8 @@ def test_get_function(program):
     result = program.tool("get_function", target=program.using("name received"))
     assert "recv" in result["code"]
     assert [row["address"] for row in result["callers"]] == [program.using("login number")]
+    sites = [site for row in program.tool("get_function", target="recv")["callers"] for site in row["sites"]]
+    assert sorted(sites) == sorted(row["address"] for row in program.query("/call[@name == 'recv']"))
     assert "recv" in [row["name"].lstrip("_") for row in result["callees"]]
     assert "name received from %d\n" in [row["value"] for row in result["strings"]]
     listing = program.tool("get_function", target=result["address"], view="ASM")["code"]

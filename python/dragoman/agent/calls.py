@@ -8,12 +8,13 @@ from typing import Any
 from dragoman.agent.llm.messages import ToolCall
 from dragoman.analysis.injection import aimed_at_ai
 from dragoman.errors import Cancelled, DragomanError
-from dragoman.inputs import parse_json
-from dragoman.scripts.active import find_tool
+from dragoman.inputs import parse_json, validated
+from dragoman.scripts.active import find_tool, register
 from dragoman.store.chats import StoredMessage
 from dragoman.task import Task
 from dragoman.tools.call import Call
-from dragoman.tools.registry import Effect
+from dragoman.tools.library.register_tool import RegisterTool, register_tool
+from dragoman.tools.registry import Effect, Tool
 from dragoman.tools.render import render
 from dragoman.workspace.base import Workspace
 
@@ -28,7 +29,7 @@ def run_call(
     data: dict[str, Any] = {"call_id": wanted.id, "name": wanted.name, "arguments": wanted.arguments}
     call, started = Call(workspace, task, AUTHOR, chat), time.monotonic()
     try:
-        tool, arguments = find_tool(workspace, wanted.name), parse_json(wanted.arguments)
+        tool, arguments = _what_to_run(workspace, wanted)
         workspace.refresh(task)
         if tool.effect is Effect.READS:
             state = workspace.facts.meta("structure"), workspace.waits_for_details or workspace.facts.pending()
@@ -50,6 +51,14 @@ def run_call(
     return workspace.store.chats.append(
         chat, "tool", text, **{key: value for key, value in data.items() if value != []}
     )
+
+
+def _what_to_run(workspace: Workspace, wanted: ToolCall) -> tuple[Tool, Any]:
+    """Registering a tool and running it in one call saves the model a step."""
+    tool, arguments = find_tool(workspace, wanted.name), parse_json(wanted.arguments)
+    if tool is register_tool and (given := validated(RegisterTool, arguments)).arguments is not None:
+        return register(workspace, given.name)[0], given.arguments
+    return tool, arguments
 
 
 def _same_read(earlier: list[StoredMessage], read: str | None) -> StoredMessage | None:

@@ -11,6 +11,9 @@ from dragoman.task import Task
 
 Row = dict[str, Any]
 
+_FEW_FUNCTIONS = 8
+_SMALL_DIFFS = 5000  # characters
+
 
 def match_row(comparison: Comparison, function: int) -> Row:
     old, new = comparison.profiles(function)
@@ -92,6 +95,19 @@ def overview(comparison: Comparison, limit: int | None = None) -> Row:
     return {"functions": ", ".join(counts).replace("possible", "possibly matched")} | {
         name: rows[:limit] for name, rows in lists.items() if rows
     }
+
+
+def small_diffs(comparison: Comparison, task: Task) -> Row:
+    """A small patch is best read whole, without a request for each function."""
+    if len(comparison.changed) + len(comparison.added) > _FEW_FUNCTIONS:
+        return {}
+    new, parts = comparison.workspaces[1], []
+    for function in sorted(comparison.changed):
+        row = function_diff(comparison, function, task)
+        parts.append(f"== {row['new_name']} at {row['new']}\n{row.get('diff') or ' '.join(row['notes'])}")
+    parts += [f"== Added at {new.facts.addresses.format(at)}\n{new.code(at, task).code}" for at in comparison.added]
+    text = "\n".join(parts)
+    return {"diffs": text} if 0 < len(text) <= _SMALL_DIFFS else {}
 
 
 def find_function(comparison: Comparison, typed: str, *, prefer_old: bool = False) -> int:

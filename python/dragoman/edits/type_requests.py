@@ -73,7 +73,9 @@ class StructField(Request):
 
 
 class RecoverStruct(MaybeVariable):
-    """Work out a struct from how a pointer `variable` is used here and in callees, and apply it. `value` names it."""
+    """Work out a struct from how a pointer `variable` is used here and in callees, and apply it. `value` names it.
+    Its fields get no names, so use `declare` once you know the layout.
+    """
 
     example: ClassVar = {"target": "0x401120", "variable": "param_1", "value": "session"}
     variable: GivenName

@@ -144,7 +144,7 @@ def _distinct(found: list[Recovered]) -> list[Recovered]:
     through: dict[int | None, set[str]] = defaultdict(set)
     for item in found:
         through[item.decoder].add(item.text)
-        if item.decoder is not None and item.decoder != item.function:
+        if item.decoder != item.function and (item.decoder is not None or item.site != item.function):
             inside[item.function].add(item.text)
     # A wrapper whose callers get nothing that it does not decode unaided is only a user of the decoder.
     found = [item for item in found if item.decoder is None or not through[item.decoder] <= inside[item.decoder]]

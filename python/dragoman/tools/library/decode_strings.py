@@ -32,7 +32,7 @@ def decode_strings(call: Call, given: DecodeStrings) -> Result:
             "address": shown(item.site),
             "function": name_of(facts, item.function),
             "text": item.text,
-            "decoder": "itself" if item.decoder is None else name_of(facts, item.decoder),
+            "decoder": "built in place" if item.decoder is None else name_of(facts, item.decoder),
         }
         for item in found
     ]
@@ -42,6 +42,10 @@ def decode_strings(call: Call, given: DecodeStrings) -> Result:
         notes.append(f"{counted(len(decoding.missed), 'call site')} not reached ({sites}). More `steps` may help.")
     if decoding.untried:
         notes.append(f"{counted(decoding.untried, 'less likely function')} not tried. Name one as `target`.")
+    if found and not decoding.missed and not decoding.untried:
+        notes.append(
+            "Every call to these decoders was emulated." + " No other function looks like one." * (not given.target)
+        )
     proposals = _propose(call, [(item.site, item.text) for item in found]) if given.comment else []
     if proposals:
         notes.append(f"{counted(len(proposals), 'comment')} proposed. Nothing changes until the analyst confirms.")

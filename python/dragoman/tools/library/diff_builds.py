@@ -6,6 +6,7 @@ from dragoman.diff import partner
 from dragoman.engine.projects import locate
 from dragoman.errors import InputError
 from dragoman.inputs import Input, Number, Target
+from dragoman.text import one_line
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 from dragoman.workspace.headless import HeadlessWorkspace
@@ -19,7 +20,9 @@ class DiffBuilds(Input):
 
 @tool(Effect.READS)
 def diff_builds(call: Call, given: DiffBuilds) -> Result:
-    """Compare with another build or version, as for a patch: the changed, added and removed functions."""
+    """Compare with another build or version, as for a patch: the changed, added and removed functions,
+    and the code if there are few.
+    """
     from dragoman.diff import report
     from dragoman.diff.compare import Comparison
 
@@ -38,8 +41,9 @@ def diff_builds(call: Call, given: DiffBuilds) -> Result:
             function = report.find_function(comparison, given.function, prefer_old=not other.is_older)
             result = report.function_diff(comparison, function, call.task)
         else:
-            result = report.overview(comparison, given.limit)
-        side = f"This program is the {'new' if other.is_older else 'old'} build. Only its addresses can be cited."
+            result = report.overview(comparison, given.limit) | report.small_diffs(comparison, call.task)
+        side = f"This program is the {'new' if other.is_older else 'old'} build, and the only one to cite."
+        side += f" The other is {one_line(workspace.facts.about['name'], 60)}."
         return result | {"notes": [side, *result.get("notes", ()), *report.notes(comparison)]}
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 from typing import Annotated, Any, Literal
 
@@ -15,6 +16,7 @@ from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_NEIGHBOURS = 40
+_MOST_SITES = 6
 _VIEWS = dict.fromkeys(("pseudo-c", "pseudo_c", "pseudocode", "decompiled", "decompile", "code"), "c")
 _VIEWS |= dict.fromkeys(("asm", "assembly", "listing", "disasm"), "disassembly")
 
@@ -59,9 +61,9 @@ def get_function(call: Call, given: GetFunction) -> Result:
 
 
 _NEIGHBOURS = {
-    "callers": """SELECT address, name, min(site) AS site FROM calls JOIN functions ON address = caller
+    "callers": """SELECT address, name, json_group_array(site) AS sites FROM calls JOIN functions ON address = caller
                   WHERE callee = :function GROUP BY caller""",
-    "pointed_to_from": """SELECT address, NULL AS name FROM pointers WHERE target = :function UNION
+    "pointed_to_from": """SELECT address, '(data)' AS name FROM pointers WHERE target = :function UNION
                           SELECT site, name FROM uses JOIN functions ON address = function WHERE target = :function""",
     "callees": """SELECT iif(library IS NULL, address, NULL) AS address, name FROM calls
                   JOIN functions ON address = callee WHERE caller = :function GROUP BY callee ORDER BY min(site)""",
@@ -79,7 +81,11 @@ def _inferred_callees(facts: Facts, function: Function) -> list[dict[str, Any]]:
 def _formatted(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
     format_address = facts.addresses.format
     row["address"] = "import" if row["address"] is None else format_address(row["address"])
-    return row | ({"site": format_address(row["site"])} if "site" in row else {})
+    if "sites" in row:
+        sites = sorted(json.loads(row["sites"]))
+        more = [f"{len(sites) - _MOST_SITES} more"] * (len(sites) > _MOST_SITES)
+        row["sites"] = [*map(format_address, sites[:_MOST_SITES]), *more]
+    return row
 
 
 def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> str:
