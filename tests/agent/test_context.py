@@ -47,6 +47,12 @@ def test_it_fits_keeps_the_question_and_claims_only_what_it_sends(turns, size):
         assert sent.messages[-1].text[:4] == turns[-1][-1][-1][:4] or "[Cut" in sent.messages[-1].text
 
 
+def test_a_short_early_result_outlasts_long_later_ones():
+    short, long = "a row of a search\n" * 20, "  iVar1 = FUN_00401000(param_1,0x20);\n" * 900
+    sent = context.fit("System.", chat_of([[[short], [long] * 3, [long] * 2, [long]]]), "", "", TOOLS, 32768)
+    assert short in [message.text for message in sent.messages]
+
+
 def test_a_compacted_chat_keeps_its_citations():
     sent = context.fit("System.", chat_of([[["result"]]] * 60), "", "", TOOLS, 8192)
     digest = sent.messages[1].text

@@ -12,6 +12,8 @@ from dragoman.analysis.flow.buffers import Buffers
 from dragoman.analysis.flow.values import Value
 from dragoman.engine.projects import locate
 from dragoman.task import Task
+from dragoman.tools import registry
+from dragoman.tools.call import Call
 from dragoman.workspace.headless import HeadlessWorkspace
 from support.programs import build
 
@@ -51,6 +53,16 @@ def test_a_static_program_is_searched_without_imports(open_program):
     assert not program.query("/import")
     rows = program.tool("search_program", text="check a password", limit=3)["rows"]
     assert program.using("wrong password") in [row["address"] for row in rows]
+
+
+def test_a_model_is_spared_return_addresses_and_sees_the_used_tail_of_a_string(open_program):
+    program = open_program("scratch.c")
+    at, chat = program.using("scratch"), Call(program.workspace, program.task, "assistant", chat=1)
+    result = registry.find("get_function")(chat, {"target": at})
+    dropped = set(program.code(at).splitlines()) - set(result["code"].splitlines())
+    assert dropped and all(re.search(r" = 0x\w+;$", line) for line in dropped)
+    assert result["code"].count("puts(") == 3
+    assert [row["value"] for row in result["strings"]] == ["using scratch space", "space"]
 
 
 def packed(image):

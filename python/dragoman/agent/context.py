@@ -19,9 +19,10 @@ from dragoman.text import one_line
 # Even where more would fit, a longer prompt mostly costs money and attention.
 _LARGEST_PROMPT = 64_000
 _LARGEST_RESULT = 6000
+_SHORT_RESULT = 600  # such as a search, which is worth more than its size
 _LARGEST_REPLY = 4096
 _LEAST_ROOM = 150
-_MARKER_TOKENS = 50
+_MARKER_TOKENS = 56
 
 
 @dataclass
@@ -106,7 +107,7 @@ def _work(steps: list[Step], room: int) -> Piece:
     for age, step in enumerate(reversed(steps)):
         older = steps[: len(steps) - age - 1]
         left = room - kept.tokens
-        piece = _fitted(step, left - min(left // 3, sum(_step(other, 0).tokens for other in older)))
+        piece = _fitted(step, left - min(left // 3, sum(_step(other, _SHORT_RESULT).tokens for other in older)))
         if piece.tokens > left:
             done = [result for other in [*older, step] for result in other.results]
             return (
@@ -178,7 +179,7 @@ def shortened(output: int, text: str, tokens: int) -> str:
         if (left := left - estimate_text_tokens(line) - 1) < 0:
             break
         kept.append(line)
-    shown = "\n".join(kept) or start[: (tokens - _MARKER_TOKENS) // 2]
+    shown = "\n".join(kept) or start[: (tokens - _MARKER_TOKENS) // 2] * (tokens > 2 * _MARKER_TOKENS)
     total = text.count("\n") + 1
     how = f'search_extended_tool_output {{"output": {output}, "line": {len(kept) + 1}}}'
-    return f"{shown}\n[Cut at line {len(kept)} of {total}. For more: {how}]".lstrip()
+    return f"{shown}\n[Cut at line {len(kept)} of {total}. For more: {how}, or add a query]".lstrip()

@@ -17,6 +17,7 @@ from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_NEIGHBOURS = 40
 _MOST_SITES = 6
+_PUSH = re.compile(r"^ +(?:\w+Stack_\w+(?:\[\d+\])?|\*\(undefined[48] \*\)\(.*\)) = (0x[0-9a-f]+);\n", re.M)
 _VIEWS = dict.fromkeys(("pseudo-c", "pseudo_c", "pseudocode", "decompiled", "decompile", "code"), "c")
 _VIEWS |= dict.fromkeys(("asm", "assembly", "listing", "disasm"), "disassembly")
 
@@ -54,9 +55,10 @@ def get_function(call: Call, given: GetFunction) -> Result:
             del result["signature"]  # the code has a better one
         if inferred := _inferred_callees(facts, function):
             result["may_call_inferred"] = inferred[:_MOST_NEIGHBOURS]
-        result["code"] = (
-            details.code if given.view == "c" and not details.error else _disassembly(facts, function, details)
-        )
+        if given.view != "c" or details.error:
+            result["code"] = _disassembly(facts, function, details)
+        else:
+            result["code"] = details.code if call.chat is None else _without_return_addresses(facts, details)
     return result | {"notes": notes}
 
 
@@ -67,8 +69,12 @@ _NEIGHBOURS = {
                           SELECT site, name FROM uses JOIN functions ON address = function WHERE target = :function""",
     "callees": """SELECT iif(library IS NULL, address, NULL) AS address, name FROM calls
                   JOIN functions ON address = callee WHERE caller = :function GROUP BY callee ORDER BY min(site)""",
-    "strings": """SELECT address, substr(text, 1, 200) AS value FROM uses JOIN globals ON address = target
-                  WHERE function = :function AND text IS NOT NULL GROUP BY target ORDER BY min(site)""",
+    # A linker shares the tails of strings, and Go and Rust do not end theirs, so each is shown from where it is used.
+    "strings": """SELECT coalesce(r.target, g.address) AS address,
+                         substr(text, coalesce(r.target - g.address, 0) + 1, 200) AS value
+                  FROM uses AS u JOIN globals AS g ON g.address = u.target LEFT JOIN refs AS r ON source = site
+                  AND r.kind = 'data' AND r.target BETWEEN g.address AND end - 1 AND length(text) = end - g.address
+                  WHERE function = :function AND text IS NOT NULL GROUP BY 1 ORDER BY min(site)""",
 }
 
 
@@ -86,6 +92,13 @@ def _formatted(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
         more = [f"{len(sites) - _MOST_SITES} more"] * (len(sites) > _MOST_SITES)
         row["sites"] = [*map(format_address, sites[:_MOST_SITES]), *more]
     return row
+
+
+def _without_return_addresses(facts: Facts, details: FunctionDetails) -> str:
+    """After an `alloca` the decompiler shows each call's own push, which can be a quarter of the text."""
+    calls = set(facts.column("SELECT site FROM call_sites WHERE caller = ?", (details.function,)))
+    returns = {facts.addresses.offset(at + length) for at, length, _ in details.instructions if at in calls}
+    return _PUSH.sub(lambda push: "" if int(push[1], 16) in returns else push[0], details.code)
 
 
 def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> str:

@@ -1,4 +1,6 @@
 import textwrap
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Any
 
 from pydantic import AliasChoices, Field
@@ -9,7 +11,8 @@ from dragoman.patterns import compile_pattern
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
-_MOST_LINES = 200
+_LONGEST_PAGE = 9000  # characters; a longer one would be cut in its turn
+_LINES_AROUND_ALL_HITS = 60
 _WIDEST = 1000
 
 
@@ -21,7 +24,7 @@ class SearchOutput(Input):
 
 @tool(Effect.READS, always_active=True, needs_chat=True)
 def search_extended_tool_output(call: Call, given: SearchOutput) -> Result:
-    """Read a cut result from `line` on, or its lines that match `query`."""
+    """Read a cut result from `line` on, or around what matches `query`."""
     chats = call.workspace.store.chats
     output = given.output or chats.last_long_result(call.chat)
     message = chats.message(output) if output else None
@@ -37,11 +40,13 @@ def search_extended_tool_output(call: Call, given: SearchOutput) -> Result:
     if given.query:
         matches = _matcher(given.query, message.text)
         hits = [at for at, (_, line) in enumerate(lines) if matches(line)]
-        lines = [
-            lines[at] for at in sorted({near for at in hits for near in (at - 1, at, at + 1)}) if 0 <= at < len(lines)
-        ]
-    more = [f"There is more from line {lines[_MOST_LINES][0]} of output {output}."] if len(lines) > _MOST_LINES else []
-    return {"lines": "\n".join(f"{number}: {line}" for number, line in lines[:_MOST_LINES]), "notes": more}
+        around = max(1, _LINES_AROUND_ALL_HITS // (2 * len(hits) + 1))
+        near = {line for at in hits for line in range(at - around, at + around + 1)}
+        lines = [line for at, line in enumerate(lines) if at in near]
+    numbered = [f"{number}: {line}" for number, line in lines]
+    count = bisect_right(list(accumulate(map(len, numbered))), _LONGEST_PAGE)
+    more = [f"There is more from line {lines[count][0]} of output {output}."] if count < len(lines) else []
+    return {"lines": "\n".join(numbered[:count]), "notes": more}
 
 
 def _matcher(query: str, text: str) -> Any:
