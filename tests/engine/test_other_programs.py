@@ -10,15 +10,18 @@ import psutil
 import pytest
 from dragoman.analysis.flow.buffers import Buffers
 from dragoman.analysis.flow.values import Value
+from dragoman.engine import go_names
 from dragoman.engine.projects import locate
 from dragoman.task import Task
 from dragoman.tools import registry
 from dragoman.tools.call import Call
 from dragoman.workspace.headless import HeadlessWorkspace
+from hypothesis import given
+from hypothesis import strategies as st
 from support.programs import build
 
 
-def test_panics_and_matches_end_where_they_should(jvm, home, monkeypatch):
+def test_rusts_panics_matches_and_strings_end_where_they_should(jvm, home, monkeypatch):
     from dragoman.engine.java import analysis, application
 
     def analyse_as_rust(program, *rest):
@@ -38,6 +41,30 @@ def test_panics_and_matches_end_where_they_should(jvm, home, monkeypatch):
         code = workspace.code(own["matching"], Task()).code
         assert "Switch is manually overridden" in code
         assert len(re.findall(r"case |default:", code)) == 5
+        sql = "SELECT DISTINCT text FROM uses JOIN globals ON address = target WHERE function = ? AND text NOT NULL"
+        for name in ("first", "second"):
+            assert workspace.facts.column(sql, (own[name],)) == [f"{name} message"]
+
+
+def go_table(names, start):
+    text = b"".join(name.encode() + b"\0" for name in names)
+    rows = b"".join(struct.pack("<II", 32 * n, 8 * (len(names) + n)) for n in range(len(names)))
+    rows += b"".join(struct.pack("<II", 32 * n, text.index(name.encode())) for n, name in enumerate(names))
+    return struct.pack("<I3xB8Q", 0xFFFFFFF1, 8, len(names), 0, start, 72, 0, 0, 0, 72 + len(text)) + text + rows
+
+
+def test_go_functions_are_named_from_their_table():
+    names = ["runtime.main", "main.(*Gate).Open"]
+    assert go_names.functions(go_table(names, 0x1000), 0x9000, False) == {0x1000: names[0], 0x1020: names[1]}
+    assert go_names.functions(go_table(names, 0), 0x9000, False) == {0x9000: names[0], 0x9020: names[1]}
+
+
+@given(st.integers(0, 130), st.binary(max_size=8))
+def test_a_damaged_go_table_is_no_fault(at, damage):
+    table = go_table(["runtime.main", "main.main"], 0)
+    assert all(
+        isinstance(name, str) for name in go_names.functions(table[:at] + damage + table[at + 8 :], 0, False).values()
+    )
 
 
 def test_a_merge_of_many_ways_is_walked_once():

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _SCHEMA = Path(__file__).with_name("schema.sql").read_text("utf-8")
 # Raise this when the same tables would be filled differently.
-_EXTRACTION = 1
+_EXTRACTION = 2
 FORMAT = f"{zlib.crc32(_SCHEMA.encode(), _EXTRACTION):08x}"
 
 DETAIL_TABLES = ("code", "variables", "instructions", "constants", "arguments", "indirect_calls")

@@ -30,6 +30,12 @@ def text_at(data: bytes, big_endian: bool) -> tuple[str, str, int] | None:
     return None
 
 
+def leading_text(data: bytes) -> str:
+    """The text that `data` starts with, where it is all of `data` or too long to be a number."""
+    match = _NARROW_TEXT.match(data.decode(errors="replace").partition("\ufffd")[0])
+    return match[0] if match and (len(match[0]) >= 8 or 1 < len(match[0].encode()) == len(data)) else ""
+
+
 def _decoded(data: bytes, width: int, encoding: str) -> str:
     end = data.find(bytes(width))
     while end > 0 and end % width:

@@ -1,6 +1,7 @@
 """Completes Ghidra's defined data with what code and pointers refer to: strings, tables and buffers."""
 
 import re
+from itertools import pairwise
 
 from dragoman.engine.records import Row
 from dragoman.facts import texts
@@ -22,6 +23,8 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
     sections = Intervals(facts.rows("SELECT address, end, permissions FROM sections WHERE loaded"))
     data = facts.rows("SELECT * FROM data")
     found = {row[0]: _reread(memory, row, big_endian) for row in data if sections.find(row[0])}
+    if facts.about.get("counted_strings"):
+        found |= _counted_strings(memory, Intervals(found.values()), sections, sorted(taken))
     placeholders = {address for address, row in found.items() if _PLACEHOLDER.fullmatch(row[2])}
     solid = Intervals(row for address, row in found.items() if address not in placeholders)
     defined = Intervals(found.values())
@@ -46,6 +49,26 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
                 found[address] = address, address, "undefined", None, None
     items = Intervals(found.values())
     return [_extended(memory, row, (items, bodies), sections, row[0] in taken) for row in found.values()]
+
+
+def _counted_strings(memory: Memory, defined: Intervals, sections: Intervals, taken: list[int]) -> dict[int, Row]:
+    """Go and Rust pack their strings with no terminator, so each ends where the next address is taken."""
+    found = {}
+    for address, following in pairwise([*taken, 1 << 63]):
+        section, item = sections.find(address), defined.find(address)
+        if not section or section[2] != "r" or (item and item[4] is None and not _PLACEHOLDER.fullmatch(item[2])):
+            continue
+        end = min(following, section[1] + 1, address + texts.LONGEST)
+        if item and item[4] is not None:
+            end = min(end, item[1] + 1)
+        elif (after := defined.after(address)) and not _PLACEHOLDER.fullmatch(after[2]):
+            end = min(end, after[0])
+        if text := texts.leading_text(memory.read(address, end - address)):
+            found[address] = address, address + len(text.encode()) - 1, "string", None, text
+            if item and item[0] < address and item[0] not in found and item[4] is not None:
+                head = memory.read(item[0], address - item[0]).decode(errors="replace")
+                found[item[0]] = item[0], address - 1, *item[2:4], head
+    return found
 
 
 def _reread(memory: Memory, row: Row, big_endian: bool) -> Row:

@@ -10,7 +10,7 @@ from ghidra.program.model.listing import Program
 from ghidra.program.util import GhidraProgramUtilities
 from java.io import File
 
-from dragoman.engine.java import marks, rust
+from dragoman.engine.java import golang, marks, rust
 from dragoman.engine.java.application import monitoring, script_support, transaction
 from dragoman.errors import InputError
 from dragoman.task import Task
@@ -91,6 +91,8 @@ def analyse_with(program: Any, seconds: int, monitor: Any, task: Task) -> None:
             manager.initializeOptions()
             with rust.completing(program, manager, monitor):
                 manager.reAnalyzeAll(None)
+                manager.startAnalysis(monitor)
+                golang.name_functions(program, monitor)
                 manager.startAnalysis(monitor)
         finally:
             finished.set()

@@ -24,11 +24,13 @@ _STUB_SECTION = re.compile(r"plt|stub|^EXTERNAL$", re.I)
 
 
 def about(program: Any, spaces: Spaces) -> dict[str, Any]:
+    compiler = program.getCompilerSpec().getCompilerSpecID().getIdAsString()
     return {
         "name": program.getDomainFile().getName(),
         "format": program.getExecutableFormat(),
         "language": program.getLanguageID().getIdAsString(),
-        "compiler": program.getCompilerSpec().getCompilerSpecID().getIdAsString(),
+        "compiler": compiler,
+        "counted_strings": program.getCompiler() == "rustc" or compiler == "golang",
         "big_endian": bool(program.getLanguage().isBigEndian()),
         "pointer_size": int(program.getDefaultPointerSize()),
         "sha256": program.getExecutableSHA256() or "",
