@@ -12,6 +12,11 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 _BUSY_SECONDS = 300
 
 
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    is_garbled = str(error).startswith("Could not decode to UTF-8")  # inside a long text, which SQLite does not check
+    return is_garbled or getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 class Database:
     """Each thread has a connection of its own, which closes when the thread ends."""
 
@@ -42,6 +47,11 @@ class Database:
         if connection := getattr(self._local, "connection", None):
             connection.close()  # it refers to itself, so dropping it would leave the file locked
         self._local = threading.local()
+
+    def delete(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm", ".lock"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

@@ -2,7 +2,9 @@
 
 import os
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from dragoman.engine.projects import ImportOptions, locate
@@ -109,6 +111,30 @@ def test_a_damaged_facts_file_heals(program, cli, damage):
         path.write_bytes({"empty": b"", "truncated": path.read_bytes()[:9000], "header": b"\xa5" * 9000}[damage])
     rows = cli("query", program.binary, "/import[@name == 'system']/called-by::function", "--json").json
     assert [row["name"] for row in rows] == ["fetch_update"]
+
+
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("facts", "UPDATE meta SET value = CAST(x'a5a5' AS TEXT) WHERE key = 'about'"),
+        ("facts", "UPDATE code SET text = CAST(x'a5a5' AS TEXT)"),
+        ("facts", "UPDATE search_cache SET arrays = x'a5a5'"),
+        ("flow", "UPDATE entries SET value = x'a5a5'"),
+    ],
+)
+def test_damage_that_sqlite_does_not_check_heals_too(program, cli, damage, file):
+    def results():
+        ranking = cli("triage", program.binary, "--json").json["ranking"] if file == "flow" else None
+        return ranking, [cli(*words, "--json").json for words in commands]
+
+    commands = [("analyze", program.binary), ("search", program.binary, "run a command")]
+    commands += [("tool", program.binary, "get_function", '{"target": "login"}')]
+    program.workspace.close()
+    before = results()
+    path = program.facts.path if file == "facts" else next(program.facts.path.parent.glob("flow-*.sqlite"))
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        assert connection.execute(damage).rowcount
+    assert results() == before
 
 
 def test_overlays(program):

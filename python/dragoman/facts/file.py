@@ -3,12 +3,13 @@
 import json
 import sqlite3
 import zlib
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from dragoman.addresses import AddressMap, Space
-from dragoman.database import Database
+from dragoman.database import Database, is_damage
 
 T = TypeVar("T")
 
@@ -20,10 +21,6 @@ FORMAT = f"{zlib.crc32(_SCHEMA.encode(), _EXTRACTION):08x}"
 DETAIL_TABLES = ("code", "variables", "instructions", "constants", "arguments", "indirect_calls")
 FLOW_TABLES = ("flows", "blocks", "block_edges", "pcode")
 HAS_CODE = "library IS NULL AND thunk IS NULL"
-
-
-def is_damage(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Function(NamedTuple):
@@ -63,7 +60,7 @@ class Facts(Database):
         self._forget_deleted_file()
         try:
             self._create()
-            self.meta("saved")
+            self.rows("SELECT * FROM meta")
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
@@ -85,6 +82,8 @@ class Facts(Database):
 
     def is_intact(self) -> bool:
         try:
+            for table in self.column("SELECT name FROM sqlite_master WHERE type = 'table'"):
+                deque(self.execute(f"SELECT * FROM {table}"), maxlen=0)
             return self.value("PRAGMA integrity_check(1)") == "ok"
         except sqlite3.DatabaseError:
             return False
@@ -107,11 +106,6 @@ class Facts(Database):
         if set_up not in done:
             set_up(self.connection)
             done.add(set_up)
-
-    def delete(self) -> None:
-        self.close()
-        for suffix in ("", "-wal", "-shm", ".lock"):
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def meta(self, key: str) -> Any:
         return self.value("SELECT value FROM meta WHERE key = ?", (key,))

@@ -29,8 +29,8 @@ def read(facts: Facts, name: str, kind: Any) -> tuple[list[int], Any] | None:
     if not facts.value("SELECT 1 FROM sqlite_master WHERE name = 'search_cache'"):
         return None
     for version, lists, arrays in facts.rows("SELECT version, lists, arrays FROM search_cache WHERE name = ?", (name,)):
-        builder, *stamps = json.loads(version)
-        if builder == _builder():
+        check, *stamps = json.loads(version)
+        if check == zlib.crc32(arrays, _builder()):
             values, stream = json.loads(lists), io.BytesIO(arrays)
             return stamps, kind(*(values[f.name] if f.name in values else np.load(stream) for f in fields(kind)))
     return None
@@ -45,7 +45,8 @@ def write(facts: Facts, parts: dict[str, tuple[list[int], Any]]) -> bool:
                 connection.execute("BEGIN IMMEDIATE")
                 connection.execute(_TABLE)
                 for name, (stamps, part) in parts.items():
-                    row = name, json.dumps([_builder(), *stamps]), *_packed(part)
+                    lists, arrays = _packed(part)
+                    row = name, json.dumps([zlib.crc32(arrays, _builder()), *stamps]), lists, arrays
                     connection.execute("REPLACE INTO search_cache VALUES (?, ?, ?, ?)", row)
     except sqlite3.OperationalError:
         return False

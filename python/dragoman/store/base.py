@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dragoman import paths
-from dragoman.database import Database
+from dragoman.database import Database, is_damage
 from dragoman.errors import DragomanError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -23,9 +23,9 @@ class StoreFile(Database):
         try:
             self._migrate(sorted((migrations / kind).glob("*.sql")))
         except sqlite3.DatabaseError as error:
-            raise DragomanError(
-                f"{self.path} did not open: {error}. It is unchanged. Restore it from a backup, or move it aside."
-            ) from error
+            damaged = "Restore it from a backup, or move it aside."
+            advice = damaged if is_damage(error) else "Check free disk space and permissions."
+            raise DragomanError(f"{self.path} did not open: {error}. It is unchanged. {advice}") from error
 
     @staticmethod
     def path_of(kind: str, name: str) -> Path:

@@ -15,6 +15,7 @@ from dragoman.facts.file import Facts
 from dragoman.store.program import ProgramStore
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace, facts_path
+from dragoman.workspace.healing import healing
 from dragoman.workspace.ownership import POLL_SECONDS, OwnerLock, ProjectLock, Turns
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class HeadlessWorkspace(Workspace):
         self._binding = threading.Lock()
         self._file_id = ""
         self._facts_file: int | None = None
-        self.refresh(task)
+        healing(self, task, lambda: self.refresh(task))
 
     def _saved(self) -> SavedProgram | None:
         """A save always adds a file to the program's folder, so the project is read again only when that changes."""

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import TypeVar
 
-from dragoman.facts.file import is_damage
+from dragoman.database import is_damage
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from dragoman import paths
-from dragoman.database import Database
+from dragoman.database import Database, is_damage
+
+_TABLE = """CREATE TABLE IF NOT EXISTS entries (
+                kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"""
 
 
 def digest(*parts: Any) -> bytes:
@@ -46,23 +49,26 @@ class Cache(Database):
 
     def __init__(self, program: str) -> None:
         super().__init__(paths.private_folder(paths.home() / "facts") / f"flow-{digest(program).hex()[:16]}.sqlite")
-        create = """CREATE TABLE IF NOT EXISTS entries (
-                        kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"""
+        self._use(_TABLE, ())
+
+    def _use(self, sql: str, parameters: tuple[Any, ...]) -> Any:
+        """A damaged file is started afresh."""
         try:
-            self.execute(create)
+            return self.value(sql, parameters)
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if not is_damage(error):
                 raise
-            self.close()
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
-            self.execute(create)
+        self.delete()
+        self.execute(_TABLE)
+        return self.value(sql, parameters)
 
     def get(self, kind: str, address: int, key: bytes) -> Any:
-        stored = self.value(
-            "SELECT value FROM entries WHERE kind = ? AND address = ? AND key = ?", (kind, address, key)
-        )
-        return None if stored is None else pickle.loads(zlib.decompress(stored))
+        stored = self._use("SELECT value FROM entries WHERE kind = ? AND address = ? AND key = ?", (kind, address, key))
+        try:
+            return None if stored is None else pickle.loads(zlib.decompress(stored))
+        except zlib.error:  # its checksum has found damage
+            return None
 
     def put(self, kind: str, address: int, key: bytes, value: Any) -> None:
-        self.insert("entries", [(kind, address, key, zlib.compress(pickle.dumps(value), 1))])
+        row = kind, address, key, zlib.compress(pickle.dumps(value), 1)
+        self._use("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)

@@ -154,7 +154,7 @@ class OpenProgram:
             with application.monitoring(Task()) as monitor:  # a save is never left half done
                 self.program.save("Dragoman", monitor)
         except IOException as error:
-            raise DragomanError(f"The program was not saved: {error.getMessage()}. Check the disk.") from error
+            raise DragomanError(f"The program was not saved: {error.getMessage()}. Check free disk space.") from error
         self._awaits_analysis &= not was_analysis
         if stays_untouched and (saved := location.saved()):
             update_manifest(location.project.parent, untouched=saved.stamp)

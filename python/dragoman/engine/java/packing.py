@@ -20,4 +20,6 @@ class Packer:
             try:
                 self._program.getDomainFile().packFile(File(str(target)), monitor)
             except IOException as error:
-                raise DragomanError(f"The program was not packed: {error.getMessage()}. Check the disk.") from error
+                raise DragomanError(
+                    f"The program was not packed: {error.getMessage()}. Check free disk space."
+                ) from error
