@@ -21,7 +21,7 @@ _NEARBY = 12
 
 class Context:
     def __init__(self, old: Build, new: Build, matched: dict[int, int]) -> None:
-        self._old, self._new, self._matched = old, new, matched
+        self._new, self._matched = new, matched
         self._taken = set(matched.values())
         places = sorted((old.functions[one].position, new.functions[other].position) for one, other in matched.items())
         self._anchors = [(-1, -1), *places, (len(old.ordered), len(new.ordered))]

@@ -145,7 +145,9 @@ def _fetch_from_maven(target: Path) -> None:
     advice = "Install Ghidra 12 and set GHIDRA_INSTALL_DIR, or check the network and your Maven settings."
     if maven := shutil.which("mvn"):  # only Maven itself follows the user's mirror settings
         command = [maven, "-q", "-B", "dependency:copy", f"-Dartifact={_EMBEDDED_COORDINATE}", "-DoutputDirectory=."]
-        done = subprocess.run(command, cwd=target.parent, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=target.parent, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+        )
         if done.returncode:
             cause = (done.stdout + done.stderr).strip().partition("\n")[0]
             raise DragomanError(f"Maven could not fetch {_EMBEDDED_COORDINATE}: {cause} {advice}")

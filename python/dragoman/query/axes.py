@@ -43,34 +43,6 @@ class Edge(NamedTuple):
 
 
 AXES: dict[str, list[Edge]] = defaultdict(list)
-SUMMARIES = {
-    "contains": "What lies inside. The default axis",
-    "contained-in": "What it lies inside. `^type` goes up any number of levels",
-    "calls": "What it calls, tail calls included, through any thunks",
-    "called-by": "What calls it",
-    "may-call": "The inferred targets of its indirect calls",
-    "may-be-called-by": "The functions whose indirect calls may reach it",
-    "uses": "The strings, globals, constants, types and functions that it uses",
-    "used-by": "What uses it",
-    "reads": "The globals that it reads",
-    "read-by": "What reads it",
-    "writes": "The globals that it writes",
-    "written-by": "What writes it",
-    "points-to": "What it takes or holds the address of",
-    "pointed-to-by": "What takes or holds its address",
-    "references": "What it calls, reads, writes or points to; for a type, the types it is made of",
-    "referenced-by": "What references it",
-    "has-type": "Its declared types",
-    "has-symbol": "Its symbols, or a symbol's item",
-    "defined-in": "The function or namespace that it belongs to",
-    "next": "The blocks that can follow",
-    "prev": "The blocks that can precede",
-    "inherits": "Its base classes",
-    "inherited-by": "Its derived classes",
-    "implements": "Its virtual methods",
-    "implemented-by": "The classes that have it as a virtual method",
-    "pcode": "Its p-code operations",
-}
 # Relations that no index can answer both ways. A query that needs one fills a temporary table of (a, b) first.
 _LAST_SLOT = "t.address + (SELECT max(offset) FROM slots WHERE owner = t.address)"
 PREPARED = {

@@ -30,10 +30,6 @@ def is_needed(program: Any) -> bool:
     return not GhidraProgramUtilities.isAnalyzed(program)
 
 
-def was_cut_short(program: Any) -> bool:
-    return _CUT_SHORT in marks.notes(program)
-
-
 def set_options(program: Any, chosen: dict[str, str]) -> None:
     with transaction(program, "Analysis Options"):
         AutoAnalysisManager.getAnalysisManager(program).initializeOptions()
