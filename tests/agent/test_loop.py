@@ -52,6 +52,7 @@ def test_a_library_tool_is_registered_and_run_in_one_step(vault, model, chat):
 
 def test_the_model_is_told_where_main_is(open_program, model, cli):
     named = open_program(strip=False).query("/function[@name == 'main']")[0]["address"]
+    assert open_program().tool("get_function", target="main")["address"] == named
     model.add("There.")
     assert cli("ask", open_program().binary, "where does it start?").status == 0
     assert f". main is at {named}.\n" in model.requests[0]["messages"][0]["content"]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dragoman.facts.file import Facts
+from dragoman.facts.targets import find_main
 
 _MOST_ENTRY_POINTS = 10
 
@@ -26,15 +27,6 @@ def _summary(facts: Facts) -> dict[str, Any]:
         "strings": facts.value("SELECT count(*) FROM globals WHERE text IS NOT NULL"),
         "libraries": about.get("libraries", []),
         "entry_points": [{"address": shown(address), "name": name} for address, name in entries[:_MOST_ENTRY_POINTS]],
-        **({"main": shown(main[0])} if (main := _main(facts)) else {}),
+        **({} if (main := find_main(facts)) is None else {"main": shown(main)}),
         "analysis_complete": about["analysed"] and "analysis" not in about["notes"],
     }
-
-
-def _main(facts: Facts) -> list[int]:
-    """The function that start-up code hands to glibc. Beside older hooks, only x86 is known to load it last."""
-    sql = """SELECT target FROM functions AS start CROSS JOIN calls ON callee = start.address
-             CROSS JOIN uses ON function = caller CROSS JOIN functions AS taken ON taken.address = target
-             WHERE start.name = '__libc_start_main' AND taken.library IS NULL GROUP BY target ORDER BY max(uses.site)"""
-    taken = facts.column(sql)
-    return taken[-1:] if len(taken) == 1 or facts.about["language"].startswith("x86") else []

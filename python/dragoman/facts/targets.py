@@ -17,6 +17,8 @@ def resolve(facts: Facts, typed: str) -> int:
     text = typed.strip().strip("`'\"").strip()
     text = (citation[1] if (citation := _CITATION.fullmatch(text)) else text).removesuffix("()").lstrip("&")
     key = _resolve(facts, text)
+    if key is None and text == "main":
+        key = find_main(facts)
     if key is None and (moved := _PLUS_OFFSET.fullmatch(text)) and (base := _resolve(facts, moved[1])) is not None:
         key = base + int(moved[2], 16 if moved[2].lower().startswith("0x") else 10)
     if key is not None and _exists(facts, key):
@@ -93,3 +95,12 @@ def _named(facts: Facts, text: str, collation: str) -> int | None:
         listed = [f"{facts.name_at(key)} at {facts.addresses.format(key)}" for key in sorted(found)[:_MOST_CANDIDATES]]
         raise InputError(f"{one_line(text, 80)} is ambiguous. Give one of these addresses: {'; '.join(listed)}.")
     return next(iter(found), None)
+
+
+def find_main(facts: Facts) -> int | None:
+    """The function that start-up code hands to glibc. Beside older hooks, only x86 is known to load it last."""
+    sql = """SELECT target FROM functions AS start CROSS JOIN calls ON callee = start.address
+             CROSS JOIN uses ON function = caller CROSS JOIN functions AS taken ON taken.address = target
+             WHERE start.name = '__libc_start_main' AND taken.library IS NULL GROUP BY target ORDER BY max(uses.site)"""
+    taken = facts.column(sql)
+    return taken[-1] if len(taken) == 1 or (taken and facts.about["language"].startswith("x86")) else None

@@ -43,7 +43,7 @@ def diff_builds(call: Call, given: DiffBuilds) -> Result:
         else:
             result = report.overview(comparison, given.limit) | report.small_diffs(comparison, call.task)
         side = f"This program is the {'new' if other.is_older else 'old'} build, and the only one to cite."
-        side += f" The other is {one_line(workspace.facts.about['name'], 60)}."
+        side += f" The other is {one_line(workspace.facts.about['name'], 60)}, {workspace.build[:8]}."
         return result | {"notes": [side, *result.get("notes", ()), *report.notes(comparison)]}
 
 
