@@ -3,10 +3,12 @@
     python bench/window.py PROGRAM
 
 It prints the time until the window shows, the longest wait for the Swing thread while an answer streams (during
-indexing, if PROGRAM is large), the time to open a chat of 500 messages, and how memory and threads grow over 500 turns.
+indexing, if PROGRAM is large), the time to open a chat of 500 messages, and how memory and threads grow over 500 turns
+and over 50 programs.
 """
 
 import argparse
+import gc
 import os
 import statistics
 import sys
@@ -100,15 +102,38 @@ def long_chat(desk, chat, at):
             time.sleep(0.016)
 
 
-def many_turns(desk, chat, model, at, turns):
+def usage():
     from java.lang import Runtime, System
 
-    def usage():
-        System.gc()
-        process, heap = psutil.Process(), Runtime.getRuntime()
-        held = (heap.totalMemory() - heap.freeMemory()) >> 20
-        return f"{process.memory_info().rss >> 20} MB, Java heap {held} MB, {process.num_threads()} threads"
+    for collect in (System.gc, gc.collect) * 2:  # each side may hold the other's objects
+        collect()
+    process, heap = psutil.Process(), Runtime.getRuntime()
+    held = (heap.totalMemory() - heap.freeMemory()) >> 20
+    decompilers = sum(child.name() == "decompile" for child in process.children())
+    return (
+        f"{process.memory_info().rss >> 20} MB, Java heap {held} MB, {len(gc.get_objects()):,} Python objects, "
+        f"{process.num_threads()} threads, {process.num_fds()} files, {decompilers} decompilers"
+    )
 
+
+def many_programs(desk, chat, model, at, count):
+    """Each is a copy of the program, which is opened, asked about and closed."""
+    from ghidra.util.task import TaskMonitor
+
+    original = desk.program.getDomainFile()
+    desk.program.save("", TaskMonitor.DUMMY)
+    for number in range(1, count + 1):
+        desk.close_all()
+        if number in (count // 5, count):
+            time.sleep(3)
+            print(f"After closing {number} programs: {usage()}", flush=True)
+        desk.open_file(original.copyTo(original.getParent(), TaskMonitor.DUMMY))
+        model.add(call("get_function", {"target": at}), say(SECTION.format(at=at), chunk=400))
+        answered(desk, chat, "What does it do?")
+        model.requests.clear()
+
+
+def many_turns(desk, chat, model, at, turns):
     desk.swing(lambda: chat.open_chat(0))
     for turn in range(1, turns + 1):
         model.add(call("get_function", {"target": at}), say(SECTION.format(at=at), chunk=400))
@@ -122,6 +147,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
     parser.add_argument("--turns", type=int, default=500)
+    parser.add_argument("--programs", type=int, default=50)
     given = parser.parse_args()
     with virtual_display() as display, ModelServer() as model:
         os.environ |= model.env | {"DISPLAY": display, "GHIDRA_JAVA_OPTIONS": SKIP_FIRST_START_DIALOGS}
@@ -144,6 +170,7 @@ def main():
                 time.sleep(0.5)
         long_chat(desk, chat, at)
         many_turns(desk, chat, model, at, given.turns)
+        many_programs(desk, chat, model, at, given.programs)
     os._exit(0)
 
 
