@@ -21,7 +21,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 INSTALLED_PROJECT = ENVIRONMENT / "installed.toml"
 INSTALLED_PLACE = ENVIRONMENT / "installed.place"
 INSTALLED_EXTRAS = ENVIRONMENT / "installed.extras"
-OLDEST_PYTHON = (3, 11)
+OLDEST_PYTHON = (3, 14)
 
 
 def say(message):
@@ -42,11 +42,11 @@ def is_recent(python):
 
 
 def hand_over_to_newer_python():
-    for minor in range(OLDEST_PYTHON[1], 20):
+    for minor in range(20, OLDEST_PYTHON[1] - 1, -1):
         python = shutil.which(f"python3.{minor}")
         if python and is_recent(python):
             sys.exit(subprocess.call([python, __file__, *sys.argv[1:]]))
-    sys.exit(f"dragoman: Python 3.11 or newer is needed, and this is {sys.version.split()[0]}. Install a newer one.")
+    sys.exit(f"dragoman: Python 3.14 or newer is needed, and this is {sys.version.split()[0]}. Install a newer one.")
 
 
 def lock(file):

@@ -29,7 +29,7 @@ def build(source: Path, target: str, level: str) -> tuple[Path, dict[str, int]]:
         zig = [sys.executable, "-m", "ziglang", "cc", "-target", TARGETS[target]]
         compiler = zig if TARGETS[target] else ["gcc", "-fstack-protector-strong"]
         unit, named = folder / "unit.o", folder / "named"
-        flags = [f"-{level}", "-w", "-g0", "-fno-sanitize=all", "-fno-function-sections"]
+        flags = ["-std=gnu23", f"-{level}", "-w", "-g0", "-fno-sanitize=all", "-fno-function-sections"]
         subprocess.run([*compiler, *flags, "-c", source, "-o", unit], check=True)
         subprocess.run([*compiler, "-O2", "-s", unit, "-o", binary], check=True)
         if target == "pe":

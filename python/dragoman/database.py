@@ -96,5 +96,5 @@ class Database:
         with connection:
             yield
 
-    def copy_to(self, other: "Database") -> None:
+    def copy_to(self, other: Database) -> None:
         self.connection.backup(other.connection)

@@ -1,7 +1,7 @@
 """Validated input from models, scripts and the command line."""
 
 import json
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -50,10 +50,7 @@ class Input(BaseModel):
         )
 
 
-InputT = TypeVar("InputT", bound=Input)
-
-
-def validated(model: type[InputT], values: Any, advice: str = "") -> InputT:
+def validated[InputT: Input](model: type[InputT], values: Any, advice: str = "") -> InputT:
     if not isinstance(values, dict):
         raise InputError(f"The arguments must be a JSON object, with the keys {', '.join(model.model_fields)}.")
     try:

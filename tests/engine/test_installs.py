@@ -79,7 +79,7 @@ def test_the_jdk_fits_ghidra_this_processor_and_the_window(tmp_path, monkeypatch
     (jdk_folder(jvm / "jre", "21") / "bin/javac").unlink()
     other = "aarch64" if installs._processor() == "x86_64" else "x86_64"
     jdk_folder(jvm / "foreign", "21", extra=f'OS_ARCH="{other}"')
-    headless, full = jdk_folder(jvm / "headless", "22", windows=False), jdk_folder(jvm / "a", "25-ea")
+    headless, full = jdk_folder(jvm / "headless", "26-ea", windows=False), jdk_folder(jvm / "a", "25")
     assert installs.find_jdk(21, None).home == headless
     assert installs.find_jdk(21, None, window=True).home == (full if sys.platform == "linux" else headless)
     assert installs.find_jdk(21, full / "bin" / "java").home == full

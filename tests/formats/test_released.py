@@ -1,6 +1,5 @@
 """What a released Dragoman stored opens, whole. Each folder here is a frozen sample: add one, and never edit one."""
 
-import hashlib
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -8,26 +7,23 @@ from pathlib import Path
 import pytest
 from dragoman.engine.projects import locate
 from dragoman.store.base import MIGRATIONS, StoreFile
-from support.programs import build
 
 SAMPLES = sorted(Path(__file__).parent.glob("[0-9]*"))
-# The program that the samples were made on, which the fixture stands in for.
-FILE_ID, SHA256 = "7f001a5c96965251793713", "928e1fd41a8bd03fcb2bce41b70491001fd61f353675bcde177bc485769fa760"
+# The build of fixtures/vault.c that the samples were made on, and its id in that project.
+BINARY, FILE_ID = Path(__file__).with_name("vault"), "7f001a5c96965251793713"
 
 
 def restore(sample, binary):
-    file_id, sha256 = locate(str(binary)).saved().file_id, hashlib.sha256(binary.read_bytes()).hexdigest()
+    file_id = locate(str(binary)).saved().file_id
     for kind, name in {"program": file_id, "evidence": "builds", "library": "scripts", "activity": "log"}.items():
         dump = (sample / f"{kind}.sql").read_text("utf-8")
         with closing(sqlite3.connect(StoreFile.path_of(kind, name))) as store:
-            store.executescript(
-                dump.replace(FILE_ID, file_id).replace(SHA256, sha256).replace(SHA256[:16], sha256[:16])
-            )
+            store.executescript(dump.replace(FILE_ID, file_id))
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 def test_everything_in_it_is_still_there(analysed, cli, sample):
-    binary = analysed(build())
+    binary = analysed(BINARY)
     restore(sample, binary)
 
     def shown(*arguments):

@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 from dragoman import paths
@@ -22,9 +23,12 @@ TARGETS = {
 
 def build(source="vault.c", target="elf", *flags, strip=True):
     flags = ["-O1", "-fno-builtin", "-fno-sanitize=all", "-fno-stack-protector", "-U_FORTIFY_SOURCE", *flags]
+    flags += ["-std=gnu++23" if Path(source).suffix == ".cpp" else "-std=gnu23"]
     flags += ["-s"] if strip else []
     flags += ["-nostdlib", "-Wl,--entry=main", "-Wl,--subsystem,console"] if target == "msvc" else []
-    key = hashlib.sha256((SOURCES / source).read_bytes() + repr([target, flags]).encode()).hexdigest()[:16]
+    key = hashlib.sha256(
+        (SOURCES / source).read_bytes() + repr([target, flags, version("ziglang")]).encode()
+    ).hexdigest()[:16]
     folder = paths.private_folder(paths.downloads() / "test-programs" / key)
     binary = folder / (Path(source).stem + ".exe" * (target in ("pe", "msvc")))
     with FileLock(folder / "lock"):

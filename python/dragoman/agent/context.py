@@ -32,7 +32,7 @@ class Piece:
     messages: list[Message] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
 
-    def __add__(self, other: "Piece") -> "Piece":
+    def __add__(self, other: Piece) -> Piece:
         return Piece(self.messages + other.messages, self.evidence + other.evidence)
 
     @property

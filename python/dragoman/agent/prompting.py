@@ -28,7 +28,7 @@ def _line(text: object, limit: int = 120) -> str:
 
 
 @cache
-def environment() -> "Environment":
+def environment() -> Environment:
     from jinja2 import FileSystemLoader, StrictUndefined
     from jinja2.sandbox import SandboxedEnvironment  # workflows bring templates of their own
 

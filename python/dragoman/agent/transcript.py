@@ -38,7 +38,7 @@ def call_summary(name: str, arguments: str) -> str:
             counted(len(value), key.removesuffix("s"), key) if isinstance(value, list) else str(value)
             for key, value in given.items()
         ]
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         values = [arguments]
     return one_line(f"{name} {' '.join(values)}".strip(), 200)
 

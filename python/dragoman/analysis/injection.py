@@ -118,7 +118,7 @@ _SHOWS = """SELECT ?1 UNION SELECT target FROM uses WHERE function = ?1 UNION SE
             WHERE function = ?1"""
 
 
-def scan(facts: "Facts") -> list[Hit]:
+def scan(facts: Facts) -> list[Hit]:
     """Of the pseudo-C, it reads what has been decompiled so far."""
 
     def found(where: str, rows: str) -> list[Hit]:
@@ -136,7 +136,7 @@ def scan(facts: "Facts") -> list[Hit]:
     return sorted([*hits.values(), *new])
 
 
-def point_out(workspace: "Workspace") -> list[Hit]:
+def point_out(workspace: Workspace) -> list[Hit]:
     """Record a draft finding about the places that none has named before, and return those.
 
     It cites the text and does not quote it, since the notebook goes to the model.

@@ -27,7 +27,7 @@ class Signal(NamedTuple):
     confidence: float
     detail: str
     site: int
-    lessened_by: tuple["Signal", ...] = ()
+    lessened_by: tuple[Signal, ...] = ()
     finding: int | None = None  # its place among the findings of the data flow
 
     @property

@@ -22,7 +22,9 @@ def _paired(combine: Callable[[int, int], int], width: int = 0, signed: bool = F
 
     def run(x: list[int], size: int, out: int) -> int:
         own = width or x[2]
-        return _joined(list(map(combine, _lanes(x[0], size, own, signed), _lanes(x[1], size, own, signed))), own)
+        return _joined(
+            list(map(combine, _lanes(x[0], size, own, signed), _lanes(x[1], size, own, signed), strict=False)), own
+        )
 
     return run
 

@@ -45,7 +45,7 @@ def read(file: Path) -> list[Entry]:
         return _File.model_validate(json.loads(file.read_bytes())).findings
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Make a baseline with --write-baseline.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(f"{file} is not a Dragoman baseline. Make one with --write-baseline.") from None
 
 

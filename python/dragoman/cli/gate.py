@@ -76,14 +76,14 @@ def _options(
 ) -> None: ...
 
 
-def gated(kind: "Kind") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def gated(kind: Kind) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """In place of `on_program`. The command returns its result; one with `as_json` does so when that is true."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         own, added = inspect.signature(command).parameters, inspect.signature(_options).parameters
 
         @functools.wraps(command)
-        def run(call: "Call", **values: Any) -> Any:
+        def run(call: Call, **values: Any) -> Any:
             chosen = {name: values.pop(name) for name in added}
             as_json = chosen.pop("as_json")
             is_step = any(chosen.values())
@@ -104,8 +104,8 @@ def _form_of(output: Path | None) -> Format:
 
 
 def _finish(
-    call: "Call",
-    command: tuple["Kind", str, Any],
+    call: Call,
+    command: tuple[Kind, str, Any],
     form: Format,
     output: Path | None,
     fail_on: list[str] | None,
@@ -137,7 +137,7 @@ def _finish(
         tell(outcome.verdict())
 
 
-def _rendered(call: "Call", outcome: "Outcome", form: Format) -> str:
+def _rendered(call: Call, outcome: Outcome, form: Format) -> str:
     from dragoman.ci import markdown, sarif
 
     facts, result = call.workspace.facts, outcome.result
@@ -157,7 +157,7 @@ def _rendered(call: "Call", outcome: "Outcome", form: Format) -> str:
     return json.dumps(result, indent=1, default=str) + "\n"
 
 
-def _rows_of(outcome: "Outcome") -> list[dict[str, Any]]:
+def _rows_of(outcome: Outcome) -> list[dict[str, Any]]:
     if outcome.kind == "ask":
         return [{"question": outcome.subject} | {key: outcome.result.get(key) for key in ("answer", "status")}]
     return [
@@ -167,13 +167,13 @@ def _rows_of(outcome: "Outcome") -> list[dict[str, Any]]:
     ]
 
 
-def _binary(call: "Call") -> Path | None:
+def _binary(call: Call) -> Path | None:
     from dragoman.workspace.headless import HeadlessWorkspace
 
     return call.workspace.location.binary if isinstance(call.workspace, HeadlessWorkspace) else None
 
 
-def _path_of(call: "Call") -> str:
+def _path_of(call: Call) -> str:
     """From the working directory, which in CI is the repository."""
     binary = _binary(call)
     if binary and (binary := Path(os.path.normpath(binary))).is_relative_to(Path.cwd()):
@@ -181,7 +181,7 @@ def _path_of(call: "Call") -> str:
     return call.workspace.facts.about["name"]
 
 
-def _write(call: "Call", file: Path, text: str) -> None:
+def _write(call: Call, file: Path, text: str) -> None:
     from dragoman.files import replacing
 
     if file.exists() and (binary := _binary(call)) and file.samefile(binary):

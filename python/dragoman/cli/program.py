@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +43,7 @@ def location_of(
     upgrade: Annotated[
         bool, Option("--upgrade", help="Allow saving a program from an older Ghidra.", rich_help_panel=_PANEL)
     ] = False,
-) -> "ProgramLocation":
+) -> ProgramLocation:
     from dragoman.addresses import AddressMap, Space, unsigned
     from dragoman.engine.projects import ImportOptions, locate
 
@@ -60,13 +61,18 @@ def location_of(
     return replace(locate(program, options), upgrade=upgrade, analysis_seconds=analysis_seconds)
 
 
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Some annotations name what is imported only for the type checker."""
+    return list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
+
+
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 
 def with_location(command: Callable[..., Any], *, required: bool = True) -> Callable[..., Any]:
     """Replace a command's first parameter, a location, with PROGRAM and the loading options."""
-    loading = list(inspect.signature(location_of).parameters.values())[1:]
+    loading = _parameters(location_of)[1:]
 
     @functools.wraps(command)
     def run(program: str | None, env_file: Path | None, **values: Any) -> None:
@@ -79,7 +85,7 @@ def with_location(command: Callable[..., Any], *, required: bool = True) -> Call
         _keyword(
             "program", Annotated[kind, Argument(help=PROGRAM_HELP)], inspect.Parameter.empty if required else None
         ),
-        *list(inspect.signature(command).parameters.values())[1:],
+        *_parameters(command)[1:],
         _keyword("env_file", EnvFile, None),
         *loading,
     ]
@@ -94,11 +100,11 @@ def _resigned(function: Any, parameters: list[inspect.Parameter]) -> Callable[..
 
 def on_program(command: Callable[..., Any]) -> Callable[..., Any]:
     """For a command that takes a `Call` first and returns its result, which is printed as text or as JSON."""
-    own = list(inspect.signature(command).parameters.values())
+    own = _parameters(command)
     wants_json = any(parameter.name == "as_json" for parameter in own)
 
     @functools.wraps(command)
-    def run(location: "ProgramLocation", as_json: bool, **values: Any) -> None:
+    def run(location: ProgramLocation, as_json: bool, **values: Any) -> None:
         from dragoman.server.window import open_workspace
         from dragoman.tools.call import Call
         from dragoman.workspace.healing import healing

@@ -22,7 +22,7 @@ Build = Annotated[str, Option("--build", "--build-id", "-b", help=Question.model
 
 
 @contextmanager
-def optional_program(program: str) -> Iterator[tuple["Workspace | None", Task]]:
+def optional_program(program: str) -> Iterator[tuple[Workspace | None, Task]]:
     with reporting() as task:
         if not program:
             yield None, task

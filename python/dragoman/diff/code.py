@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable
 from difflib import SequenceMatcher
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dragoman.text import visible
-
-T = TypeVar("T")
 
 _LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'"""
 _COMMENT = re.compile(rf"({_LITERAL})|/\*.*?\*/|//[^\n]*", re.S)
@@ -64,7 +62,9 @@ def paired(old: list[Line], new: list[Line], *, reuse: bool = False) -> tuple[li
         # The decompiler reuses a temporary as it likes. Two that are assigned together correspond from there on, if
         # they are used together too, or next in lines that are shown as changed anyway.
         assigns = reuse and pairs and old[one].key[:2] == (None, "=") and _TEMPORARY.search(" ".join(pairs[0]))
-        if assigns and (votes[pairs[0]] > 1 or all(map(_is_next_in_a_change, (old, new), (one, other), aligned))):
+        if assigns and (
+            votes[pairs[0]] > 1 or all(map(_is_next_in_a_change, (old, new), (one, other), aligned, strict=False))
+        ):
             agreed.add(pairs[0])
         if agreed.issuperset(pairs):
             same.append((one, other))
@@ -77,7 +77,7 @@ def _is_next_in_a_change(lines: list[Line], assignment: int, aligned: set[int]) 
     return next(uses, assignment) not in aligned
 
 
-def one_to_one(votes: Counter[tuple[T, T]]) -> dict[T, T]:
+def one_to_one[T](votes: Counter[tuple[T, T]]) -> dict[T, T]:
     chosen: dict[T, T] = {}
     taken = set()
     for (old, new), _ in votes.most_common():

@@ -3,17 +3,14 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Generic, TypeVar
 
 from dragoman.edits import log
 from dragoman.engine.edit_records import Claim
 from dragoman.store.edits import LoggedEdit
 from dragoman.workspace.base import Workspace
 
-Owner = TypeVar("Owner", int, str)
 
-
-class ClaimIndex(Generic[Owner]):
+class ClaimIndex[Owner: (int, str)]:
     def __init__(self) -> None:
         self._claims: dict[str, list[tuple[int, int, Owner]]] = defaultdict(list)
         self._longest: dict[str, int] = defaultdict(int)

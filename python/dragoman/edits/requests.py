@@ -167,7 +167,7 @@ class Patch(AtAddress):
         return "\n".join(map(str, typed)) if isinstance(typed, list) else typed
 
     @model_validator(mode="after")
-    def _one_source(self) -> "Patch":
+    def _one_source(self) -> Patch:
         if bool(self.bytes) == bool(self.assembly.strip()):
             raise ValueError("give either `bytes` or `assembly`")
         return self

@@ -65,6 +65,6 @@ def import_edits(workspace: Workspace, path: Path, task: Task) -> Proposed:
             )
         try:
             edits = [as_typed(edit, workspace.facts) for edit in edits]
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             raise InputError(f"{path} has been damaged. Export the edits again.") from None
     return propose(workspace, edits, f"imported from {one_line(path.name, 80)}", task)

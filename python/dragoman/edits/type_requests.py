@@ -66,7 +66,7 @@ class StructField(Request):
     type: Text = ""
 
     @model_validator(mode="after")
-    def _some_change(self) -> "StructField":
+    def _some_change(self) -> StructField:
         if not (self.value or self.type):
             raise ValueError("give the field's new name as `value`, its `type`, or both")
         return self

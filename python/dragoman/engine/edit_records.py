@@ -28,7 +28,7 @@ class Claim(NamedTuple):
     first: int = 0
     last: int = 0
 
-    def overlaps(self, other: "Claim") -> bool:
+    def overlaps(self, other: Claim) -> bool:
         return self.thing == other.thing and self.first <= other.last and other.first <= self.last
 
 
@@ -54,7 +54,7 @@ class Plan:
     settled: State = field(default_factory=dict)  # added to the request, so that it means the same later
 
     @classmethod
-    def from_json(cls, values: State) -> "Plan":
+    def from_json(cls, values: State) -> Plan:
         claims = {name: [Claim(*claim) for claim in values[name]] for name in ("claims", "provides", "uses")}
         fields: State = values | claims | {"changes": [Change(**change) for change in values["changes"]]}
         return cls(**fields)
@@ -63,7 +63,7 @@ class Plan:
     def protected(self) -> bool:
         return any(change.guard for change in self.changes)
 
-    def steps(self, uid: str, *, revert: bool = False) -> list["Step"]:
+    def steps(self, uid: str, *, revert: bool = False) -> list[Step]:
         if revert:
             return [Step(uid, change.kind, change.slot, change.after, change.before) for change in self.changes[::-1]]
         return [Step(uid, change.kind, change.slot, change.before, change.after) for change in self.changes]

@@ -18,5 +18,5 @@ def functions(table: bytes, text: int, big_endian: bool) -> dict[int, str]:
             name = names + struct.unpack_from(f"{order}I", table, rows + record + 4)[0]
             found[(start or text) + entry] = table[name : table.index(0, name, name + 4096)].decode()
         return found
-    except (struct.error, ValueError, OverflowError):
+    except struct.error, ValueError, OverflowError:
         return {}

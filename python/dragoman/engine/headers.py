@@ -59,7 +59,7 @@ def missing_bytes(binary: Path) -> str:
     size = binary.stat().st_size
     try:
         needed = max(_extents(_head(binary)), default=0)
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         return f"The file is cut off inside its headers, after {size:,} bytes." if size < _HEADER_BYTES else ""
     return f"The file is cut off: it has {size:,} bytes, and its headers describe {needed:,}." if needed > size else ""
 

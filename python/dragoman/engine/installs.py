@@ -161,18 +161,18 @@ def discover_installs() -> list[Install]:
 
 
 def find_jdk(oldest: int, saved: str | Path | None, install: Install | None = None, window: bool = False) -> Jdk | None:
-    """A named JDK if it fits, or else the oldest that does, since Ghidra is tested on the version it asks for."""
+    """A named JDK if it fits, or else the newest that does."""
     fitting = (jdk for jdk in known_jdks(saved, install) if jdk.version >= oldest)
     return next((jdk for jdk in fitting if jdk.draws_windows or not window), None)
 
 
 def known_jdks(saved: str | Path | None, install: Install | None = None) -> list[Jdk]:
-    """Those that the user named, then the others, oldest first."""
+    """Those that the user named, then the others, newest first."""
     named = [os.environ.get("JAVA_HOME"), saved]
     if install and not install.embedded:  # what the user told Ghidra's own launcher
         named += [*install.launch_values("JAVA_HOME_OVERRIDE"), *_lines(install.settings_folder() / "java_home.save")]
     homes = [folder.parent for folder in _folders_with("javac")] + _expand(_JDK_PLACES)
-    others = sorted(filter(None, map(_read_jdk, homes)), key=lambda jdk: jdk.version)
+    others = sorted(filter(None, map(_read_jdk, homes)), key=lambda jdk: -jdk.version)
     return list(dict.fromkeys(filter(None, [*(jdk_at(value) for value in named if value), *others])))
 
 

@@ -1,6 +1,7 @@
 """Starts the JVM for a chosen engine, and returns Ghidra's application layout."""
 
 import locale
+import logging
 import os
 import re
 import shlex
@@ -99,6 +100,13 @@ def _start_pyghidra(install: Install, jdk: Jdk, vm_arguments: list[str]) -> Any:
     launcher.add_vmargs(*vm_arguments)
     launcher.start(interrupt=False)
     return launcher._layout
+
+
+def drop_false_alarms(launcher: Any) -> None:
+    """With JPype 1.8, PyGhidra logs a traceback for each of the JDK's classes that was loaded before its own."""
+    logging.getLogger("pyghidra.properties").addFilter(
+        lambda record: not (record.exc_info and "Java slot is null" in str(record.exc_info[1]))
+    )
 
 
 def _needs_ghidras_class_loader(install: Install, options: str) -> bool:

@@ -92,7 +92,7 @@ def short_hash(text: str, length: int = 16) -> str:
 def read_manifest(folder: Path) -> dict[str, str]:
     try:
         return json.loads((folder / MANIFEST).read_text("utf-8"))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 

@@ -13,9 +13,7 @@ from dragoman.task import Task
 if TYPE_CHECKING:
     from dragoman.settings import Settings
 
-UPGRADE_ADVICE = (
-    "For Ghidra 12, install a JDK 21 and run `dragoman setup --download-ghidra`, or set GHIDRA_INSTALL_DIR."
-)
+UPGRADE_ADVICE = "For Ghidra 12, install JDK 25 and run `dragoman setup --download-ghidra`, or set GHIDRA_INSTALL_DIR."
 
 _starting = threading.Lock()
 
@@ -30,7 +28,7 @@ def fallback_marker() -> Path:
     return paths.downloads() / "release-unreachable"
 
 
-def installed_ghidra(settings: "Settings") -> Install | None:
+def installed_ghidra(settings: Settings) -> Install | None:
     """The install that the user named, or else the newest that a JDK here can run. Downloads nothing."""
     if named := installs.named_install(settings.ghidra_dir):
         return named
@@ -38,7 +36,7 @@ def installed_ghidra(settings: "Settings") -> Install | None:
     return next((one for one in found if installs.find_jdk(one.oldest_java, settings.java_home, one)), None)
 
 
-def choose(settings: "Settings", task: Task, *, window: bool = False) -> Runtime:
+def choose(settings: Settings, task: Task, *, window: bool = False) -> Runtime:
     install = None if installs.embedded_is_forced() else installed_ghidra(settings) or _download(settings, task)
     jdk = jdk_for(install or download.embedded_install(), settings, window=window)
     if install and "caches" in str(install.path).lower():
@@ -46,7 +44,7 @@ def choose(settings: "Settings", task: Task, *, window: bool = False) -> Runtime
     return Runtime(install or download.fetch_embedded(task), jdk)
 
 
-def jdk_for(install: Install, settings: "Settings", *, window: bool = False) -> Jdk:
+def jdk_for(install: Install, settings: Settings, *, window: bool = False) -> Jdk:
     if jdk := installs.find_jdk(install.oldest_java, settings.java_home, install, window):
         return jdk
     if headless := installs.find_jdk(install.oldest_java, settings.java_home, install):
@@ -59,7 +57,7 @@ def jdk_for(install: Install, settings: "Settings", *, window: bool = False) -> 
     )
 
 
-def _download(settings: "Settings", task: Task) -> Install | None:
+def _download(settings: Settings, task: Task) -> Install | None:
     if not installs.find_jdk(download.RELEASE.oldest_java, settings.java_home):
         reason = f"Ghidra 12 needs a JDK {download.RELEASE.oldest_java}, and none was found."
         jdk_for(download.embedded_install(), settings)  # with no JDK at all, that is the only thing to say

@@ -39,7 +39,7 @@ _CAPTURE_PARTS = {
 }  # fmt: skip
 
 
-def export_evidence(call: "Call", output: Path, with_code: bool) -> dict[str, Any]:
+def export_evidence(call: Call, output: Path, with_code: bool) -> dict[str, Any]:
     notes = []
     if with_code:
         call.workspace.fill_details(call.workspace.facts.without_details(), call.task)

@@ -94,7 +94,7 @@ class Ingest:
         self._build_id = ""  # as the current record gives it
         self._line = 0
 
-    def read(self, stream: IO[bytes], name: str, size: int) -> "Ingest":
+    def read(self, stream: IO[bytes], name: str, size: int) -> Ingest:
         flushed_at = 0
         writers: dict[str, Callable[[Record, int, Frame], None]] = {}
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
@@ -12,8 +12,6 @@ from dragoman.evidence.graph import Graph
 from dragoman.evidence.scope import Scope
 from dragoman.inputs import Input, Target, spellings
 from dragoman.task import Task
-
-Answering = TypeVar("Answering", bound=Callable[..., Any])
 
 MOST_ROWS = 100_000
 _OTHER_NAMES = {
@@ -76,7 +74,7 @@ class Operation(NamedTuple):
 OPERATIONS: dict[str, Operation] = {}
 
 
-def operation(
+def operation[Answering: Callable[..., Any]](
     name: str, reach: Literal["one", "each", "all"] = "one", route: str = ""
 ) -> Callable[[Answering], Answering]:
     def register(function: Answering) -> Answering:

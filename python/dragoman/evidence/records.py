@@ -86,7 +86,7 @@ def instant(value: Any) -> datetime:
         parsed = datetime.fromisoformat(value.strip().upper())
         if parsed.tzinfo:
             return parsed.astimezone(UTC)
-    except (ValueError, AttributeError, OverflowError):
+    except ValueError, AttributeError, OverflowError:
         pass
     raise ValueError("a time with its zone, like 2026-01-31T12:00:00.000Z")
 

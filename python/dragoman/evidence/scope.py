@@ -23,7 +23,7 @@ class Scope:
         self.frame = self.program or Frame(build)
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Scope":
+    def of(cls, workspace: Workspace) -> Scope:
         store = open_store()
         name, sha256 = _identity(workspace)
         found = store.builds("sha256 = ?", sha256)

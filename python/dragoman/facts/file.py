@@ -6,12 +6,10 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dragoman.addresses import AddressMap, Space
 from dragoman.database import Database, is_damage
-
-T = TypeVar("T")
 
 _SCHEMA = Path(__file__).with_name("schema.sql").read_text("utf-8")
 # Raise this when the same tables would be filled differently.
@@ -117,7 +115,7 @@ class Facts(Database):
         for stamp in stamps:
             self.execute("INSERT OR REPLACE INTO meta VALUES (?, random())", (stamp,))
 
-    def cached(self, name: str, stamps: tuple[str, ...], compute: Callable[[], T]) -> T:
+    def cached[T](self, name: str, stamps: tuple[str, ...], compute: Callable[[], T]) -> T:
         """What `compute` gives, kept in memory until one of the `meta` entries in `stamps` changes."""
         version = [self.meta(stamp) for stamp in stamps]
         kept = self._cache.get(name)

@@ -53,7 +53,7 @@ def all_globals(facts: Facts, bodies: Intervals, in_code: set[int], taken: set[i
 
 def _counted_strings(memory: Memory, defined: Intervals, sections: Intervals, taken: list[int]) -> dict[int, Row]:
     """Go and Rust pack their strings with no terminator, so each ends where the next address is taken."""
-    found = {}
+    found: dict[int, Row] = {}
     for address, following in pairwise([*taken, 1 << 63]):
         section, item = sections.find(address), defined.find(address)
         if not section or section[2] != "r" or (item and item[4] is None and not _PLACEHOLDER.fullmatch(item[2])):

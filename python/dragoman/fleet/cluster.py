@@ -71,7 +71,7 @@ def _outcome(future: Any) -> Outcome:
 
 def outcomes(
     root: Path, executables: list[Executable], job: Job, address: str, task: Task
-) -> Generator[tuple[Executable, Outcome], None, None]:
+) -> Generator[tuple[Executable, Outcome]]:
     if not executables:
         return
     waiting = executables[::-1]

@@ -34,7 +34,7 @@ class Job:
     memory: int  # bytes
 
 
-def _pass_on(lines: IO[bytes], answers: "queue.SimpleQueue[bytes]") -> None:
+def _pass_on(lines: IO[bytes], answers: queue.SimpleQueue[bytes]) -> None:
     with lines:
         for line in lines:
             answers.put(line)

@@ -39,7 +39,7 @@ class Journal:
     def recall(self, executable: Executable) -> Outcome | None:
         try:
             kept = json.loads((self._folder / f"{executable.sha256}.json").read_text("utf-8"))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         limit = kept["outcome"].get("limit")
         if kept["state"] != self._state(executable) or (limit and getattr(self._job, limit) > kept["allowed"]):

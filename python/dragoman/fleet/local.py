@@ -21,7 +21,7 @@ def usual_processes(memory: int) -> int:
 
 def outcomes(
     root: Path, executables: list[Executable], job: Job, processes: int, task: Task
-) -> Generator[tuple[Executable, Outcome], None, None]:
+) -> Generator[tuple[Executable, Outcome]]:
     if not executables:
         return
     check_engine(task)

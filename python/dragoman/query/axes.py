@@ -15,7 +15,7 @@ class Link(NamedTuple):
     def sql(self) -> str:
         return f"SELECT {self.a} AS a, {self.b} AS b FROM {self.tables}"
 
-    def reversed(self) -> "Link":
+    def reversed(self) -> Link:
         return Link(self.b, self.a, self.tables)
 
 
@@ -27,7 +27,7 @@ class Edge(NamedTuple):
     needs: str = ""
     owners: Link | None = None  # from a source to the functions that its targets lie in
 
-    def reversed(self, owners: Link | None = None) -> "Edge":
+    def reversed(self, owners: Link | None = None) -> Edge:
         return Edge(self.target, self.source, self.back.reversed(), self.link.reversed(), self.needs, owners)
 
     @property

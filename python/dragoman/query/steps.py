@@ -18,7 +18,7 @@ _MOST_MATCHES = 1000
 _DIRECTIONS = {"asc": "ASC", "ascending": "ASC", "desc": "DESC", "descending": "DESC"}
 
 
-def call(evaluator: "Evaluator", node: Call, items: Items) -> Items:
+def call(evaluator: Evaluator, node: Call, items: Items) -> Items:
     if node.name in ("concept", "similar"):
         return _by_meaning(evaluator, node, items)
     if node.name == "at":
@@ -49,7 +49,7 @@ def _heading(node: Node, items: Items) -> str:
     return node.name if isinstance(node, Call) else "result"
 
 
-def _sort(evaluator: "Evaluator", node: Call, items: Items) -> Items:
+def _sort(evaluator: Evaluator, node: Call, items: Items) -> Items:
     options = [*node.arguments[1:], *node.named.values()]
     words = [bare_word(option) or str(getattr(option, "value", "")).lower() for option in options] or ["asc"]
     if not node.arguments or len(words) > 1 or words[0] not in _DIRECTIONS:
@@ -67,7 +67,7 @@ def _target(value: object) -> str:
     return hex(value) if isinstance(value, int) else str(value)
 
 
-def _at(evaluator: "Evaluator", node: Call, items: Items) -> Items:
+def _at(evaluator: Evaluator, node: Call, items: Items) -> Items:
     from dragoman.facts.targets import resolve_item
 
     if not node.arguments or not all(isinstance(argument, Literal) for argument in node.arguments):
@@ -85,7 +85,7 @@ def _at(evaluator: "Evaluator", node: Call, items: Items) -> Items:
     return result
 
 
-def _add_one(evaluator: "Evaluator", items: Items, result: Items, kind: str, address: int, rank: int) -> None:
+def _add_one(evaluator: Evaluator, items: Items, result: Items, kind: str, address: int, rank: int) -> None:
     """After another step, only an item that is among its results."""
     if ROOT in items.types:
         evaluator.sets.add(result, kind, f"0, {address}, {address}, {rank}")
@@ -94,7 +94,7 @@ def _add_one(evaluator: "Evaluator", items: Items, result: Items, kind: str, add
         evaluator.sets.add(result, kind, f"origin, id, address, {rank}", among)
 
 
-def _by_meaning(evaluator: "Evaluator", node: Call, items: Items) -> Items:
+def _by_meaning(evaluator: Evaluator, node: Call, items: Items) -> Items:
     from dragoman.facts.targets import resolve_function
     from dragoman.search import meaning
 

@@ -95,7 +95,7 @@ def _input(entry: ast.FunctionDef) -> type[Input]:
 def _literal(node: ast.expr, name: str) -> Any:
     try:
         value = ast.literal_eval(node)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         value = ...
     if isinstance(value, bytes | complex | set) or value is ...:
         raise InputError(f"Line {node.lineno}: the default of `{name}` must be a plain number, text, list or dict.")

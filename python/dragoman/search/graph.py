@@ -19,7 +19,7 @@ class Graph:
     callees: Array
 
     @classmethod
-    def read(cls, facts: Facts) -> "Graph":
+    def read(cls, facts: Facts) -> Graph:
         functions = facts.rows(f"SELECT address, size FROM functions WHERE {HAS_CODE} ORDER BY address")
         position = {address: index for index, (address, _) in enumerate(functions)}
         sql = (

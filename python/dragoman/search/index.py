@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dragoman.facts.file import Facts
 from dragoman.search import saved
@@ -11,8 +11,6 @@ from dragoman.search.graph import Graph
 from dragoman.search.ranking import Ranker
 from dragoman.search.segment import Segment
 from dragoman.task import Task
-
-Part = TypeVar("Part")
 
 
 class Index(NamedTuple):
@@ -82,7 +80,7 @@ class _Keeper:
         unread = self._part("unread", _Unread, [derived, details], lambda _: _Unread(insides().unread()))
         return Index(Ranker(graph, Segment.joined(parts)), unread.functions)
 
-    def _part(self, name: str, kind: type[Part], stamps: list[int], build: Callable[[Part | None], Part]) -> Part:
+    def _part[Part](self, name: str, kind: type[Part], stamps: list[int], build: Callable[[Part | None], Part]) -> Part:
         """`build` is given the stale part, if there is one."""
         kept = self._parts.get(name) or saved.read(self._facts, name, kind)
         if kept is None or kept[0] != stamps:

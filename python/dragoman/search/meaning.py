@@ -69,7 +69,7 @@ def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found
     return Found(hits, notes)
 
 
-def _current(workspace: Workspace, task: Task) -> "Index":
+def _current(workspace: Workspace, task: Task) -> Index:
     from dragoman.search import index
 
     found = index.current(workspace.facts, task)

@@ -39,7 +39,7 @@ def read(facts: Facts, name: str, kind: Any) -> tuple[list[int], Any] | None:
 def write(facts: Facts, parts: dict[str, tuple[list[int], Any]]) -> bool:
     """False if another writer has the file, since a search does not wait for one."""
     try:
-        with closing(sqlite3.connect(f"{facts.path.absolute().as_uri()}?mode=rw", 0, uri=True)) as connection:
+        with closing(sqlite3.connect(f"{facts.path.absolute().as_uri()}?mode=rw", timeout=0, uri=True)) as connection:
             connection.execute("PRAGMA synchronous = NORMAL")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")

@@ -29,7 +29,7 @@ class Segment:
     link_weights: Array
 
     @classmethod
-    def build(cls, links: Iterable[Link], graph: Graph, earlier: "Segment | None" = None) -> "Segment":
+    def build(cls, links: Iterable[Link], graph: Graph, earlier: Segment | None = None) -> Segment:
         """`earlier` only saves working out its words' vectors again."""
         numbers: dict[Clue, int] = {}
         weights: dict[tuple[int, int], float] = {}
@@ -54,7 +54,7 @@ class Segment:
         )
 
     @classmethod
-    def joined(cls, parts: list["Segment"]) -> "Segment":
+    def joined(cls, parts: list[Segment]) -> Segment:
         """With its links in the order of their functions."""
         first_words = np.cumsum([0, *(len(part.vocabulary) for part in parts)])
         first_clues = np.cumsum([0, *(len(part.whys) for part in parts)])

@@ -34,7 +34,7 @@ class Pipes:
         self._unfinished = 0
 
     @classmethod
-    async def open(cls) -> "Pipes":
+    async def open(cls) -> Pipes:
         loop, reader, watched = asyncio.get_running_loop(), asyncio.StreamReader(LONGEST_LINE), _can_be_watched()
         requests, replies = private_pipes()
         if not watched:

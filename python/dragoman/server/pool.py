@@ -48,7 +48,7 @@ class Programs(Protocol):
 
 
 class Child:
-    def __init__(self, opening: Message, environment: Mapping[str, str], on_idle: Callable[["Child"], None]) -> None:
+    def __init__(self, opening: Message, environment: Mapping[str, str], on_idle: Callable[[Child], None]) -> None:
         self.name = Path(opening["program"]).name
         self.ended = False
         self._on_idle = on_idle

@@ -42,7 +42,7 @@ async def _open_default(pool: Pool, profile_name: str) -> None:
             await pool.open_default()
 
 
-def _profile(name: str, pool: Pool, default: str, allow_edits: bool, local_model: bool) -> "Profile":
+def _profile(name: str, pool: Pool, default: str, allow_edits: bool, local_model: bool) -> Profile:
     if name == "ghidra":
         from dragoman.server.ghidra_tool.profile import GhidraProfile
 

@@ -35,7 +35,7 @@ class _Unreachable(DragomanError):
 
 
 @contextmanager
-def _response(endpoint: Endpoint, path: str, body: bytes | None, seconds: int, task: Task) -> Iterator["HTTPResponse"]:
+def _response(endpoint: Endpoint, path: str, body: bytes | None, seconds: int, task: Task) -> Iterator[HTTPResponse]:
     """http.client loads quickly, and knows nothing of the proxy settings that would send the token elsewhere."""
     from http.client import HTTPConnection, HTTPException
 
@@ -52,7 +52,7 @@ def _response(endpoint: Endpoint, path: str, body: bytes | None, seconds: int, t
                 if response.status != 200:
                     raise _Unreachable
                 yield response
-    except (OSError, HTTPException, json.JSONDecodeError):
+    except OSError, HTTPException, json.JSONDecodeError:
         task.check()
         raise _Unreachable from None
 
@@ -72,7 +72,7 @@ class WindowProgram:
         self.facts_path, self.file_id = Path(described["facts"]), described["file_id"]
 
     @classmethod
-    def at(cls, location: ProgramLocation) -> "WindowProgram | None":
+    def at(cls, location: ProgramLocation) -> WindowProgram | None:
         if not (location.project.with_suffix(".lock").exists() and (programs := open_programs())):
             return None
         saved = location.saved()

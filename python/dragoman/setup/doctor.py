@@ -203,7 +203,7 @@ def _agents() -> Iterator[Check]:
     for name, client in clients.known().items():
         try:
             entry = clients.registered(client)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             continue  # that is for its own client to report
         if entry and shutil.which(str(entry.get("command"))):
             yield Check(client.title, "ok", f"registered in {client.file}")

@@ -4,7 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import venv
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +19,7 @@ from dragoman.setup import package
 from dragoman.setup.steps import Step, write_file
 from dragoman.task import Task
 
+_OLDEST_PYTHON = (3, 14)
 _PROBE = """
 import importlib.util, json, sys
 found = importlib.util.find_spec("dragoman")
@@ -98,7 +102,7 @@ def python_of(install: Install) -> Python | None:
     try:
         done = command and subprocess.run([*command, "-I", "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True)
         version, is_virtual, dragoman = json.loads(done.stdout if done else "")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return Python(command, tuple(version), is_virtual, dragoman)
 
@@ -108,22 +112,33 @@ def _add_python(install: Install, task: Task, dry_run: bool) -> Step:
     name, python, environment = "pyghidraRun", python_of(install), _own_environment(install)
     if python and python.dragoman and _is_this_copy(python):
         return Step(name, "unchanged", f"uses {python.command[0]}")
-    if python and python.is_virtual and python.version >= (3, 11):
+    if python and python.is_virtual and python.version >= _OLDEST_PYTHON:
         if not dry_run:
             task.progress(f"Installing Dragoman into {python.command[0]}")
             _install_into(python)
         return Step(name, "planned" if dry_run else "done", f"Dragoman added to {python.command[0]}")
     if environment.is_dir():
         raise DragomanError(
-            f"pyghidraRun uses {environment}, whose Python is older than 3.11 or does not run. "
+            f"pyghidraRun uses {environment}, whose Python is older than 3.14 or does not run. "
             "Move that folder aside, and run `dragoman setup` again."
         )
     supported = install.value("application.python.supported")
     if "{}.{}".format(*sys.version_info) not in supported.replace(",", " ").split():
-        raise DragomanError(f"pyghidraRun takes Python {supported}. Install Dragoman with one of those.")
+        if not dry_run:
+            _lend_packages(environment)
+        detail = f"uses {environment}. To get that far it needs one of Python {supported} on the PATH"
+        return Step(name, "planned" if dry_run else "done", detail)
     replaced = f", in place of {' '.join(python.command)}" if python else ""
     content = f"{sys.executable}\n".encode()
     return write_file(name, _saved_command(install), content, dry_run, f"uses {sys.executable}{replaced}")
+
+
+def _lend_packages(environment: Path) -> None:
+    """pyghidraRun refuses a saved Python that is newer than it knows, but takes its own environment as it is."""
+    venv.create(environment, symlinks=os.name != "nt", with_pip=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+    ours = dict.fromkeys([str(Path(__file__).resolve().parents[2]), str(distribution("pyghidra").locate_file(""))])
+    (packages / "dragoman.pth").write_text("\n".join(ours), "utf-8")
 
 
 def _is_this_copy(python: Python) -> bool:

@@ -25,7 +25,7 @@ class ProgramStore(StoreFile):
     def set_preference(self, key: str, value: Any) -> None:
         self.insert("preferences", [(key, json.dumps(value))])
 
-    def fork(self, file_id: str) -> "ProgramStore":
+    def fork(self, file_id: str) -> ProgramStore:
         """For Save As."""
         is_new = not self.path_of("program", file_id).exists()
         forked = ProgramStore(file_id)

@@ -19,7 +19,7 @@ _MENU = "Dragoman"
 _DecompilerContext = JClass("ghidra.app.plugin.core.decompile.DecompilerActionContext")
 
 
-def install(window: "Window") -> None:
+def install(window: Window) -> None:
     def at(place: Place) -> str:
         return window.program.spaces.format(place.address or 0) if window.program else ""
 
@@ -48,12 +48,12 @@ def install(window: "Window") -> None:
     ask.onAction(focus).buildAndInstall(window.tool)
 
 
-def _in_function(window: "Window") -> bool:
+def _in_function(window: Window) -> bool:
     location = window.plugin.getProgramLocation()
     return location.getProgram().getFunctionManager().getFunctionContaining(location.getAddress()) is not None
 
 
-def _on_place(window: "Window", act: Callable[[Place], object]) -> Callable[..., None]:
+def _on_place(window: Window, act: Callable[[Place], object]) -> Callable[..., None]:
     def run(context: Any) -> None:
         place = window.place()
         if window.program and context.getAddress() is not None:

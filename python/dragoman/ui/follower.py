@@ -28,7 +28,7 @@ _REST_AFTER_FAULT = 5
 
 
 class Follower:
-    def __init__(self, program: "OpenProgram") -> None:
+    def __init__(self, program: OpenProgram) -> None:
         self.task = Task()
         self.paused = False
         self.progress: tuple[str, int, int] = ("", 0, 0)

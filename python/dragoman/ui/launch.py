@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jpype
 from docking.framework import SplashScreen
@@ -32,14 +32,12 @@ from dragoman.ui.swing import guarded, later
 from dragoman.ui.window import CHAT, windows
 from dragoman.workspace.ownership import OwnerLock
 
-T = TypeVar("T")
-
 _CODE_BROWSER = "CodeBrowser"
 _FOCUS_TRIES = 30
 _kept: list[Any] = []  # listeners that Ghidra holds weakly
 
 
-def on_swing_thread(action: Callable[[], T]) -> T:
+def on_swing_thread[T](action: Callable[[], T]) -> T:
     """Unlike Ghidra's own, this waits as long as a dialog may stay open."""
     results: list[Any] = []
 

@@ -33,7 +33,7 @@ def _attach() -> None:
 
 
 workers = ThreadPoolExecutor(32, "dragoman", _attach)
-_open: dict[Any, "OpenProgram"] = {}
+_open: dict[Any, OpenProgram] = {}
 
 
 class OpenProgram:
@@ -52,7 +52,7 @@ class OpenProgram:
         threading.Thread(target=self._live, args=(tool,), name="dragoman-follower", daemon=True).start()
 
     @staticmethod
-    def acquire(program: Any, tool: Any, user: object) -> "OpenProgram":
+    def acquire(program: Any, tool: Any, user: object) -> OpenProgram:
         opened = _open.get(program) or _open.setdefault(program, OpenProgram(program, tool))
         if user not in opened._users:
             opened._users.append(user)

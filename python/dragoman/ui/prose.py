@@ -51,7 +51,7 @@ class Prose:
         self._special = special
         self._shown: list[Block] = []
 
-    def show(self, blocks: list[Block]) -> "Prose":
+    def show(self, blocks: list[Block]) -> Prose:
         """Blocks that are as before keep their components, and so their selection."""
         old = list(zip(self._shown, self.component.getComponents(), strict=True))
         kept = {at: part for at, ((was, part), block) in enumerate(zip(old, blocks, strict=False)) if was == block}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dragoman.server.live import LiveEndpoint
 
 _TITLE = "Live Endpoint"
-running: list["LiveEndpoint"] = []  # at most one, for all the windows of this Ghidra
+running: list[LiveEndpoint] = []  # at most one, for all the windows of this Ghidra
 
 
 def show(view: View) -> None:

@@ -1,7 +1,7 @@
 """What every view is, the chat included."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.task import Task
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from dragoman.ui.programs import OpenProgram
     from dragoman.ui.window import Window
 
-T = TypeVar("T")
 
 _PROGRESS_MILLISECONDS = 250
 
@@ -28,7 +27,7 @@ class View:
     Its methods run on the Swing thread and never touch the workspace. They hand that to `run`.
     """
 
-    def __init__(self, window: "Window", program: "OpenProgram") -> None:
+    def __init__(self, window: Window, program: OpenProgram) -> None:
         self.window = window
         self.program = program
         self.status = StatusLine()
@@ -47,14 +46,14 @@ class View:
     def moved(self) -> None:
         """The view is showing, and the cursor or selection has moved."""
 
-    def succeed(self, old: "View") -> None:
+    def succeed(self, old: View) -> None:
         """This view replaces `old`, after a change of theme. Take over what the analyst was typing."""
 
     def dispose(self) -> None:
         for task in self._latest.values():
             task.cancel()
 
-    def run(
+    def run[T](
         self,
         work: Callable[[Call], T],
         done: Callable[[T], object] = lambda _: None,

@@ -27,7 +27,7 @@ VIEWS = sorted(module.stem for module in Path(__file__).with_name("views").glob(
 _MOST_SPANS = 5
 _SECONDS_TO_STOP = 1
 
-windows: list["Window"] = []
+windows: list[Window] = []
 
 
 def _view_class(name: str) -> type[View]:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from dragoman import paths, privacy
 from dragoman.engine.projects import short_hash
@@ -24,7 +24,6 @@ from dragoman.text import counted
 if TYPE_CHECKING:
     from dragoman.engine.java.program import Engine
 
-T = TypeVar("T")
 Embedder = Callable[[Sequence[str], Task], list[list[float]]]
 
 # In a pass over many functions, one that never decompiles must not hold up the rest.
@@ -47,13 +46,13 @@ def _usual_workers() -> int:
     return load_settings().index_cores or min(cores + 1, _MOST_WORKERS)  # one is often waiting for the GIL
 
 
-def _instruction_reader(engine: "Engine") -> Callable[[int, Task, int], FunctionDetails]:
+def _instruction_reader(engine: Engine) -> Callable[[int, Task, int], FunctionDetails]:
     from dragoman.engine.java.listing import Listing
 
     return engine.part(Listing).instructions
 
 
-def _take(queue: SimpleQueue[T], most: int) -> list[T]:
+def _take[T](queue: SimpleQueue[T], most: int) -> list[T]:
     """What arrives within a batch's time, so that finished work never waits for a slow function."""
     taken: list[T] = []
     deadline = time.monotonic() + _SECONDS_PER_BATCH
@@ -79,11 +78,11 @@ class Workspace(ABC):
         """Make the facts current. Call it before reading them."""
 
     @abstractmethod
-    def engine(self, task: Task) -> AbstractContextManager["Engine"]:
+    def engine(self, task: Task) -> AbstractContextManager[Engine]:
         """Ghidra, for reading. This may have to start it."""
 
     @abstractmethod
-    def editing(self, task: Task) -> AbstractContextManager["Engine"]:
+    def editing(self, task: Task) -> AbstractContextManager[Engine]:
         """Ghidra, for changing the program. Afterwards the facts are current."""
 
     @abstractmethod
@@ -93,7 +92,7 @@ class Workspace(ABC):
         """What a reader of any result should know."""
         return list(self.facts.about["notes"].values())
 
-    def _follow(self, engine: "Engine", task: Task) -> None:
+    def _follow(self, engine: Engine, task: Task) -> None:
         """Update the facts with what has changed in the program."""
         from dragoman.facts import update
 
@@ -110,7 +109,7 @@ class Workspace(ABC):
             update.apply(self.facts, engine.snapshot(spans), spans, options)
             self._revision = revision
 
-    def keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
+    def keep(self, engine: Engine, revision: int | None, write: Callable[[], None]) -> None:
         """Store what was read from the program, unless it has changed since."""
         with self._updating:
             if revision is not None and engine.revision() == revision == self._revision:
@@ -144,7 +143,7 @@ class Workspace(ABC):
         return notes
 
     def fill_details(self, functions: list[int], task: Task, workers: int = 0) -> None:
-        def read(engine: "Engine", function: int, stop: Task, seconds: int) -> FunctionDetails | None:
+        def read(engine: Engine, function: int, stop: Task, seconds: int) -> FunctionDetails | None:
             done_meanwhile = self.facts.value("SELECT 1 FROM code WHERE function = ?", (function,))
             return None if done_meanwhile else engine.function_details(function, stop, seconds)
 
@@ -160,11 +159,11 @@ class Workspace(ABC):
         missing = sorted(set(functions).difference(self.facts.column("SELECT function FROM flows")))
         self._fill(missing, "Reading p-code", lambda engine: engine.function_flow, details.store_flows, task, 0)
 
-    def _fill(
+    def _fill[T](
         self,
         functions: list[int],
         activity: str,
-        reader: Callable[["Engine"], Callable[[int, Task, int], T | None]],
+        reader: Callable[[Engine], Callable[[int, Task, int], T | None]],
         write: Callable[[Facts, list[T]], None],
         task: Task,
         workers: int,

@@ -33,7 +33,7 @@ _IN_A_WINDOW = (
 class _Held:
     """The open program. Once let go, it closes when the last thread has finished with it."""
 
-    def __init__(self, opened: "OpenProgram", engine: "Engine", resources: ExitStack) -> None:
+    def __init__(self, opened: OpenProgram, engine: Engine, resources: ExitStack) -> None:
         self.opened, self.engine = opened, engine
         self.stamp = ""  # of the save that it has in memory
         self.users = 0
@@ -145,12 +145,12 @@ class HeadlessWorkspace(Workspace):
             held.leave()
 
     @contextmanager
-    def engine(self, task: Task) -> Iterator["Engine"]:
+    def engine(self, task: Task) -> Iterator[Engine]:
         with self._using(task) as held:
             yield held.engine
 
     @contextmanager
-    def editing(self, task: Task) -> Iterator["Engine"]:
+    def editing(self, task: Task) -> Iterator[Engine]:
         with self._turns.taken(task):
             if self._held and self._held.opened.read_only and not self._held.users:
                 self._release()  # the window that had the project may have closed
@@ -259,7 +259,7 @@ class HeadlessWorkspace(Workspace):
             self.facts.set_meta("saved", stamp)
         held.stamp = stamp or ""
 
-    def keep(self, engine: "Engine", revision: int | None, write: Callable[[], None]) -> None:
+    def keep(self, engine: Engine, revision: int | None, write: Callable[[], None]) -> None:
         with self._updating, self.facts.transaction():
             held = self._held
             # A window may have published newer facts.

@@ -2,16 +2,13 @@
 
 import sqlite3
 from collections.abc import Callable
-from typing import TypeVar
 
 from dragoman.database import is_damage
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
-T = TypeVar("T")
 
-
-def healing(workspace: Workspace, task: Task, work: Callable[[], T]) -> T:
+def healing[T](workspace: Workspace, task: Task, work: Callable[[], T]) -> T:
     """Do `work`, and once more on new facts if it met damage in them."""
     try:
         return work()

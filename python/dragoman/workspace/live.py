@@ -40,7 +40,7 @@ class LiveWorkspace(Workspace):
 
     waits_for_details = False
 
-    def __init__(self, engine: "Engine", identify: Callable[[], Identity]) -> None:
+    def __init__(self, engine: Engine, identify: Callable[[], Identity]) -> None:
         super().__init__()
         self._engine = engine
         self._identify = identify
@@ -77,7 +77,7 @@ class LiveWorkspace(Workspace):
             self._read(engine, task)
             self._next_read = time.monotonic() + max(_LEAST_REST_SECONDS, _REST_PER_READ * (time.monotonic() - started))
 
-    def _read(self, engine: "Engine", task: Task) -> None:
+    def _read(self, engine: Engine, task: Task) -> None:
         for attempt in range(1, _MOST_READS + 1):
             try:
                 return self._follow(engine, task)
@@ -90,13 +90,13 @@ class LiveWorkspace(Workspace):
         return None
 
     @contextmanager
-    def engine(self, task: Task) -> Iterator["Engine"]:
+    def engine(self, task: Task) -> Iterator[Engine]:
         if self._closed:
             raise Cancelled("The program was closed.")
         yield self._engine
 
     @contextmanager
-    def editing(self, task: Task) -> Iterator["Engine"]:
+    def editing(self, task: Task) -> Iterator[Engine]:
         """The analyst saves, never Dragoman."""
         with self.engine(task) as engine:
             if not self._identify().writable:

@@ -14,7 +14,7 @@ _CLOSER = {"{": "}", "[": "]"}
 def is_json_object(text: str) -> bool:
     try:
         return isinstance(json.loads(text, parse_constant=int), dict)  # int() refuses NaN and Infinity
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 
@@ -56,7 +56,7 @@ def lenient_json(text: str) -> Any:
         del pieces[:2]
     try:
         return json.loads(" ".join(pieces + closers[::-1]), strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -38,7 +38,7 @@ def ask_server(endpoint: Endpoint, task: Task) -> Capacity:
                 return found
         except Unreachable:
             return Capacity(provisional=True)
-        except (Refusal, ProviderError, LookupError, TypeError, ValueError, AttributeError):
+        except Refusal, ProviderError, LookupError, TypeError, ValueError, AttributeError:
             continue  # it is some other kind of server
     return Capacity()
 

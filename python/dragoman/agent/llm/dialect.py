@@ -28,7 +28,7 @@ class Dialect:
     omitted: frozenset[str] = frozenset()  # parameters and replayed fields
     stale: frozenset[str] = frozenset()  # digests of replay data that the provider no longer accepts
 
-    def under(self, options: Settings) -> "Dialect":
+    def under(self, options: Settings) -> Dialect:
         """What the user has set outranks what was learnt."""
         return replace(
             self,
@@ -39,7 +39,7 @@ class Dialect:
 
     def adapted(
         self, refusal: Refusal, options: Settings, messages: Sequence[Message], has_tools: bool
-    ) -> "Dialect | None":
+    ) -> Dialect | None:
         """The next dialect to try, or None if the refusal is not about how we asked."""
         for change in self._remedies(refusal, options, messages, has_tools):
             if (candidate := change.under(options)) != self:
@@ -48,7 +48,7 @@ class Dialect:
 
     def _remedies(
         self, refusal: Refusal, options: Settings, messages: Sequence[Message], has_tools: bool
-    ) -> list["Dialect"]:
+    ) -> list[Dialect]:
         def says(pattern: str) -> bool:
             return bool(re.search(pattern, refusal.details, re.IGNORECASE))
 

@@ -38,7 +38,7 @@ class Refusal(Exception):
         self.details = f"{self.cause} {json.dumps(body)[:_MAX_BODY]}"  # with codes and parameter names
 
     @classmethod
-    def within_reply(cls, error: Any) -> "Refusal":
+    def within_reply(cls, error: Any) -> Refusal:
         code = str(error.get("code")) if isinstance(error, dict) else ""
         return cls(int(code) if re.fullmatch(r"[45]\d\d", code) else 429 if "rate_limit" in code else 0, error)
 

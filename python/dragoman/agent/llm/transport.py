@@ -40,7 +40,7 @@ class Dropped(ProviderError):
 
 def exchange(
     endpoint: Endpoint, route: str, body: Json | None, task: Task, idle_seconds: float | None = None
-) -> Generator[Json, None, None]:
+) -> Generator[Json]:
     """POST `body`, or GET without one. Yields each event of a stream, or the one object of a plain reply.
 
     A route that starts with ../ is beside the endpoint's /v1. Close the generator to hang up.
@@ -145,7 +145,7 @@ def _sdk_client(endpoint: Endpoint, base: str, query: dict[str, str], idle: floa
 def _decoded(text: str, endpoint: Endpoint) -> Json:
     try:
         value = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         value = None
     if isinstance(value, list):
         value = {"data": value}

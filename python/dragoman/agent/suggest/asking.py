@@ -42,7 +42,7 @@ class Context:
 
 
 @cache
-def _prompts() -> "Environment":
+def _prompts() -> Environment:
     from jinja2 import FileSystemLoader
 
     return environment().overlay(loader=FileSystemLoader(Path(__file__).with_name("prompts")))

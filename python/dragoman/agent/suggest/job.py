@@ -237,7 +237,7 @@ class Job:
             callers[:_MOST_NEIGHBOURS], callees[:_MOST_NEIGHBOURS], new_names, self._rejected.get(function, [])
         )
 
-    def _ask(self, client: "ModelClient", task: Task, function: int, context: asking.Context) -> _Reply:
+    def _ask(self, client: ModelClient, task: Task, function: int, context: asking.Context) -> _Reply:
         code = self._workspace.code(function, task).code
         if not code:
             return None, 0, 0
@@ -253,7 +253,7 @@ class Job:
                 spent = reply.completion_tokens or estimate_text_tokens(reply.message.text)
                 return asking.read_answer(reply), reply.prompt_tokens or estimate_tokens(messages), spent
 
-    def _send(self, client: "ModelClient", messages: list[Message], task: Task) -> Reply:
+    def _send(self, client: ModelClient, messages: list[Message], task: Task) -> Reply:
         self._workspace.check_allowed(client.endpoint.host, client.endpoint.is_local)  # the mark may come mid-run
         return client.complete(messages, [], task)
 

@@ -4,12 +4,9 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from dragoman.agent.llm.messages import RateLimited
 from dragoman.task import Task
-
-T = TypeVar("T")
 
 _MOST_TRIES = 8
 _LONGEST_WAIT = 300
@@ -35,7 +32,7 @@ class Pacer:
     def seconds_to_wait(self) -> float:
         return max(0.0, self._not_before - time.monotonic())
 
-    def send(self, request: Callable[[], T], task: Task) -> T:
+    def send[T](self, request: Callable[[], T], task: Task) -> T:
         """A rate limit holds back every worker, for as long as the provider says, or else twice as long each time."""
         tries = 0
         while True:

@@ -37,7 +37,7 @@ class OutOfSteps(Exception):
 
 
 class Process:
-    def __init__(self, program: Program, emulator: "Emulator", task: Task, strict: bool) -> None:
+    def __init__(self, program: Program, emulator: Emulator, task: Task, strict: bool) -> None:
         """Unless it is `strict`, a stray pointer reads zeros."""
         self._program, self.emulator, self._task, self._strict = program, emulator, task, strict
         machine, facts = program.machine, program.facts

@@ -107,7 +107,7 @@ def _call(process: Process, program: Program, site: int, until_step: int) -> Ite
                 at = emulator.counter
             else:
                 last, at = process.run(stops, limit)
-    except (Fault, OutOfSteps):
+    except Fault, OutOfSteps:
         process.restore_registers(saved)
         if not program.machine.stack_shift or process.return_address() == back:
             process.leave(0)

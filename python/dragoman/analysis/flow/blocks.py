@@ -27,7 +27,7 @@ class Block:
         self.dominator: Block | None = None
 
     @property
-    def entries(self) -> "list[Block]":
+    def entries(self) -> list[Block]:
         return [block for block in self.before if block.index < self.index]
 
 
@@ -39,7 +39,7 @@ def reaches(first: Node, second: Node) -> bool:
     return bool(first.block.reaches & second.block.bit) or (first.block is second.block and first.order < second.order)
 
 
-def build_blocks(program: "Program", entry: int, listing: Listing) -> list[Block]:
+def build_blocks(program: Program, entry: int, listing: Listing) -> list[Block]:
     pieces, edges = _edges(program, entry, listing)
     _thread_conditions(pieces, edges)
     arrivals = {(entry, 0): 2}
@@ -64,7 +64,7 @@ def build_blocks(program: "Program", entry: int, listing: Listing) -> list[Block
     return _numbered(start)
 
 
-def _edges(program: "Program", entry: int, listing: Listing) -> tuple[dict[Point, Piece], dict[Point, list[Point]]]:
+def _edges(program: Program, entry: int, listing: Listing) -> tuple[dict[Point, Piece], dict[Point, list[Point]]]:
     inside, space = set(listing.addresses), entry - program.addresses.offset(entry)
     pieces: dict[Point, Piece] = {}
     edges: dict[Point, list[Point]] = {}

@@ -50,7 +50,7 @@ class Return(Node):
 class Body:
     """A function, lifted. `effects` has its loads, stores, calls and returns in order."""
 
-    def __init__(self, program: "Program", entry: int, listing: Listing) -> None:
+    def __init__(self, program: Program, entry: int, listing: Listing) -> None:
         self.program, self.entry, self._preset = program, entry, listing.preset
         self.blocks = build_blocks(program, entry, listing)
         self._word, self._big_endian = program.machine.word, program.machine.big_endian

@@ -33,7 +33,7 @@ class Linear:
     def __init__(self, terms: dict[Atom, float] | None = None, constant: float = 0) -> None:
         self.terms, self.constant = terms or {}, constant
 
-    def plus(self, other: "Linear", factor: float = 1) -> "Linear":
+    def plus(self, other: Linear, factor: float = 1) -> Linear:
         terms = self.terms.copy()
         for atom, own in other.terms.items():
             terms[atom] = total = terms.get(atom, 0) + own * factor
@@ -41,19 +41,19 @@ class Linear:
                 del terms[atom]
         return Linear(terms, self.constant + other.constant * factor)
 
-    def __add__(self, number: float) -> "Linear":
+    def __add__(self, number: float) -> Linear:
         return Linear(self.terms, self.constant + number)
 
-    def __sub__(self, other: "Linear") -> "Linear":
+    def __sub__(self, other: Linear) -> Linear:
         return self.plus(other, -1)
 
-    def __mul__(self, factor: float) -> "Linear":
+    def __mul__(self, factor: float) -> Linear:
         return Linear().plus(self, factor)
 
-    def without(self, atom: Atom) -> "Linear":
+    def without(self, atom: Atom) -> Linear:
         return Linear({other: factor for other, factor in self.terms.items() if other is not atom}, self.constant)
 
-    def replaced(self, atom: Atom, by: "Linear") -> "Linear":
+    def replaced(self, atom: Atom, by: Linear) -> Linear:
         return self.without(atom).plus(by, self.terms[atom]) if atom in self.terms else self
 
     @property

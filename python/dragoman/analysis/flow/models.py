@@ -56,7 +56,7 @@ class Models:
 
 
 class _Builder:
-    def __init__(self, program: "Program", model: Model, function: int, site: int, argument: Callable[[int], Value]):
+    def __init__(self, program: Program, model: Model, function: int, site: int, argument: Callable[[int], Value]):
         self._program, self._model, self._argument = program, model, argument
         self._function, self._site, self._name = function, site, model["name"]
         self._inputs: dict[int, None] = {}
@@ -243,5 +243,5 @@ class _Builder:
         return ((origin, Check(self._function, self._site, "text", self._name, marks)),)
 
 
-def summary_of(program: "Program", model: Model, function: int, site: int, argument: Callable[[int], Value]) -> Summary:
+def summary_of(program: Program, model: Model, function: int, site: int, argument: Callable[[int], Value]) -> Summary:
     return _Builder(program, model, function, site, argument).build()

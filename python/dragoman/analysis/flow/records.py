@@ -21,7 +21,7 @@ class Root(NamedTuple):
     id: int = 0  # a parameter's location, or the site of the call
     path: tuple[int | None, ...] = ()
 
-    def may_be(self, other: "Root") -> bool:
+    def may_be(self, other: Root) -> bool:
         if self[:2] != other[:2] or len(self.path) != len(other.path):
             return False
         return all(a == b or a is None or b is None for a, b in zip(self.path, other.path, strict=True))
@@ -35,7 +35,7 @@ class Region(NamedTuple):
     start: int = 0
     end: int = OPEN
 
-    def overlaps(self, other: "Region") -> bool:
+    def overlaps(self, other: Region) -> bool:
         return self.start < other.end and other.start < self.end and self.root.may_be(other.root)
 
 

@@ -21,10 +21,10 @@ class Node:
     """Anything that data flows through. `mask` has a bit for each origin that reaches it, once that is worked out."""
 
     __slots__ = ("block", "mask", "order", "site", "sources")
-    block: "Block"
+    block: Block
     order: int
     site: int
-    sources: "list[Node]"
+    sources: list[Node]
     mask: int | None
 
 
@@ -33,7 +33,7 @@ class Value(Node):
 
     __slots__ = ("args", "const", "detail", "is_truth", "op", "size")
 
-    def __init__(self, op: str, size: int, args: "tuple[Value, ...]" = (), detail: Any = None) -> None:
+    def __init__(self, op: str, size: int, args: tuple[Value, ...] = (), detail: Any = None) -> None:
         self.op, self.size, self.args, self.detail = op, size, args, detail
         self.const: int | None = None
         self.is_truth = op in _TRUTHS
@@ -58,7 +58,7 @@ def bare(value: Value) -> Value:
 class Values:
     """Makes the values of one function. `site` and `block` say where the instruction at hand is."""
 
-    block: "Block"
+    block: Block
 
     def __init__(self) -> None:
         self.site = 0

@@ -213,7 +213,7 @@ class Flow:
             return Analysed(Summary(model={**(program.library.find(name) or {}), "copy": True}))
         return analysed
 
-    def function(self, entry: int, eager: bool = False) -> "Function":
+    def function(self, entry: int, eager: bool = False) -> Function:
         """Worked out again, with just the summaries that it had the first time."""
         from dragoman.analysis.flow.summarise import Function
 

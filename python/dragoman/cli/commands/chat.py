@@ -60,7 +60,7 @@ def command(
 def _read(prompt: str) -> str | None:
     try:
         return input(prompt if sys.stdin.isatty() else "").removeprefix("\ufeff")
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         return None
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @with_location
 def command(
-    old: "ProgramLocation",
+    old: ProgramLocation,
     new: Annotated[str, Argument(help="The new build, named in the same way.")],
     function: Annotated[str, Option(help="Show the pseudo-C diff of this function.")] = "",
     carry: Annotated[bool, Option("--carry", help="Carry names, types, comments, indexes and findings over.")] = False,

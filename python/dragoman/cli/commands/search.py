@@ -5,6 +5,7 @@ from typer import Argument, Option
 from dragoman.cli.output import tell
 from dragoman.cli.program import on_program
 from dragoman.errors import InputError
+from dragoman.search import pieces
 from dragoman.search.run import MOST_ROWS, search
 from dragoman.tools.call import Call
 
@@ -34,6 +35,8 @@ def command(
     mode, *others = [name for name, given in flags.items() if given] or ["meaning"]
     if others:
         raise InputError("--literal, --regex, --bytes and --like are different searches. Choose one.")
+    if mode == "meaning":
+        pieces.start_loading()
     if rerank:
         _lend_embedding_model(call, mode)
     limit = limit or (_BEST_FEW if mode in ("meaning", "similar") else MOST_ROWS)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def _serve(
-    location: "ProgramLocation | None",
+    location: ProgramLocation | None,
     host: Annotated[str, Option(help="Any but a loopback address needs DRAGOMAN_API_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 7878,
     as_json: Json = False,

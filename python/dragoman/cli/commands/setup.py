@@ -58,7 +58,7 @@ def command(
         _report(ask_all(dry_run), as_json)
         return
 
-    def steps(task: Task) -> Iterator["Step"]:
+    def steps(task: Task) -> Iterator[Step]:
         from dragoman.setup import ghidra
         from dragoman.setup.steps import Step
 
@@ -97,7 +97,7 @@ def _list_models(preset: str, api_base: str, key: str, as_json: bool) -> None:
     emit(models if as_json else "\n".join(models), as_json)
 
 
-def _add_to_ghidra(folder: str, task: Task, dry_run: bool, *, required: bool) -> list["Step"]:
+def _add_to_ghidra(folder: str, task: Task, dry_run: bool, *, required: bool) -> list[Step]:
     from dragoman.engine import installs, runtime
     from dragoman.setup import ghidra
     from dragoman.setup.steps import Step
@@ -107,7 +107,7 @@ def _add_to_ghidra(folder: str, task: Task, dry_run: bool, *, required: bool) ->
     return [Step("Extension", "failed" if required else "skipped", f"It needs Ghidra 12. {runtime.UPGRADE_ADVICE}")]
 
 
-def _connect(preset: str, api_base: str, name: str, key: str, task: Task, test: bool, dry_run: bool) -> list["Step"]:
+def _connect(preset: str, api_base: str, name: str, key: str, task: Task, test: bool, dry_run: bool) -> list[Step]:
     from dragoman.settings import load_settings, same_endpoint
     from dragoman.setup import model
 
@@ -116,7 +116,7 @@ def _connect(preset: str, api_base: str, name: str, key: str, task: Task, test: 
     return model.connect(address, name or model.only_model(address, key, task), key, task, test=test, dry_run=dry_run)
 
 
-def _model_in_force() -> "Step":
+def _model_in_force() -> Step:
     from dragoman.endpoints import current_endpoint
     from dragoman.setup.steps import Step
 
@@ -125,7 +125,7 @@ def _model_in_force() -> "Step":
     return Step("Model", "skipped", "None is set. Add one, as in: dragoman setup --preset ollama --model qwen3:8b")
 
 
-def _report(steps: Iterable["Step"], as_json: bool) -> None:
+def _report(steps: Iterable[Step], as_json: bool) -> None:
     done = []
     for step in steps:
         done.append(step)

@@ -67,7 +67,7 @@ def _parser() -> Lark:
 
 
 @contextmanager
-def _reading(text: str, start: str, advice: str) -> Iterator[tuple["_Reader", Any]]:
+def _reading(text: str, start: str, advice: str) -> Iterator[tuple[_Reader, Any]]:
     clean = _OFFSET_COMMENT.sub(lambda found: f" @{found[1] or found[2]};", text.replace("\xa0", " "))
     clean = _NOISE.sub(lambda found: " " + "\n" * found[0].count("\n"), clean)
     if start == "parameter":
@@ -227,7 +227,7 @@ class _Reader:
     def _number(self, tree: Any) -> int:
         try:
             value = self._evaluate(tree)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             value = None
         if value is None or not -(1 << 63) <= value < 1 << 64:
             raise InputError("A constant cannot be worked out in 64 bits. Write its value as a number.")

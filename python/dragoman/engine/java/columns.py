@@ -40,7 +40,7 @@ class Column:
     def __getitem__(self, index: int) -> Any:
         return self.items.get(index)
 
-    def get(self, name: str, owner: Any = Object) -> "Column":
+    def get(self, name: str, owner: Any = Object) -> Column:
         return Column(self.items.stream().map(_getter(self._owner, name, Function)).toList(), owner)
 
     def numbers(self, name: str) -> list[int]:

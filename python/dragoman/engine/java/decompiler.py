@@ -74,7 +74,7 @@ class Decompilers:
         self.reset()
         self._options = None
 
-    def for_copy(self, program: Any) -> "Decompilers":
+    def for_copy(self, program: Any) -> Decompilers:
         return Decompilers(program, self._tool)
 
     def decompile(self, function: Any, task: Task, seconds: int = 0) -> Any:

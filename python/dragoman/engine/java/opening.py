@@ -163,7 +163,7 @@ class OpenProgram:
         self.program.release(self._consumer)
         self._data.close()
 
-    def __enter__(self) -> "OpenProgram":
+    def __enter__(self) -> OpenProgram:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,7 +1,7 @@
 """The engine for one program that is open in this process."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from java.lang import Exception as JavaException
 
@@ -12,8 +12,6 @@ from dragoman.engine.java.spaces import Spaces
 from dragoman.engine.records import Changes, FunctionDetails, FunctionFlow, Snapshot, Span
 from dragoman.errors import DragomanError
 from dragoman.task import Task
-
-Part = TypeVar("Part")
 
 
 class Engine:
@@ -73,6 +71,6 @@ class Engine:
         high = self._decompilers.decompile(function, task, seconds).getHighFunction()
         return functions.flow(function, high, self._session.spaces)
 
-    def part(self, kind: Callable[[Session], Part]) -> Part:
+    def part[Part](self, kind: Callable[[Session], Part]) -> Part:
         """A group of further abilities, such as the `Editor`. Import its class once the engine is running."""
         return kind(self._session)

@@ -47,7 +47,7 @@ class Reads:
         return list(itertools.islice((row for text, row in lowered if query in text), page.start, page.stop))
 
     @contextmanager
-    def _listings(self) -> Iterator["Listings"]:
+    def _listings(self) -> Iterator[Listings]:
         with self._call.workspace.engine(self._call.task) as engine:
             from dragoman.engine.java.listings import Listings
 

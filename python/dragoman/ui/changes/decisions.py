@@ -20,7 +20,7 @@ Choice = tuple[str, w.Action]
 
 
 class Decisions:
-    def __init__(self, view: "ChangesView") -> None:
+    def __init__(self, view: ChangesView) -> None:
         self._view = view
 
     def choices(self, edits: Sequence[EditRow]) -> list[Choice]:

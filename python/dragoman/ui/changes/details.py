@@ -21,7 +21,7 @@ _HINT = "Space ticks, A applies, E corrects, Delete rejects and R reverts. Retur
 
 
 class Details:
-    def __init__(self, view: "ChangesView") -> None:
+    def __init__(self, view: ChangesView) -> None:
         self._view = view
         self._shown: list[EditRow] | None = None
         self._column = w.named(w.column(padding=10), "Selected change")

@@ -23,7 +23,7 @@ _NO_MODEL = " No model is set; the chat's Settings connects one."
 class Runner:
     """One run at a time for a program. Its progress and Stop are in the view's status line."""
 
-    def __init__(self, view: "ChangesView") -> None:
+    def __init__(self, view: ChangesView) -> None:
         self._view = view
         self._job: Job | None = None
         self._label = w.label()
@@ -91,7 +91,7 @@ class Runner:
 class SuggestDialog:
     """Nothing is sent or proposed until Start."""
 
-    def __init__(self, view: "ChangesView", runner: Runner, functions: list[int] | None) -> None:
+    def __init__(self, view: ChangesView, runner: Runner, functions: list[int] | None) -> None:
         runner.check_idle()
         self._view, self._runner, self._options = view, runner, Options(functions)
         self._ready: tuple[Job, Endpoint | None] | None = None

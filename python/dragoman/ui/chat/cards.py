@@ -26,7 +26,7 @@ _STATUS = {
 }
 
 
-def build(view: "ChatView", edits: list[EditRow]) -> Any:
+def build(view: ChatView, edits: list[EditRow]) -> Any:
     made = [_card(view, edit) for edit in edits[:_MOST_CARDS]]
     pending = [edit for edit in edits if edit["status"] == "pending"]
     plain = [edit["id"] for edit in pending if not edit["protected"]]
@@ -44,23 +44,23 @@ def build(view: "ChatView", edits: list[EditRow]) -> Any:
     return w.column(*made, w.row(*buttons) if buttons else None)
 
 
-def _reveal(view: "ChatView", ids: list[int]) -> None:
+def _reveal(view: ChatView, ids: list[int]) -> None:
     view.window.show("changes").reveal(ids)
 
 
-def _apply(view: "ChatView", ids: list[int]) -> None:
+def _apply(view: ChatView, ids: list[int]) -> None:
     view.change(lambda call: review.apply(call.workspace, with_needs(call.workspace, ids), call.task))
 
 
-def _reject(view: "ChatView", ids: list[int], reason: str) -> None:
+def _reject(view: ChatView, ids: list[int], reason: str) -> None:
     view.change(lambda call: review.reject(call.workspace, ids, reason, call.task))
 
 
-def _reopen(view: "ChatView", ids: list[int]) -> None:
+def _reopen(view: ChatView, ids: list[int]) -> None:
     view.change(lambda call: review.reopen(call.workspace, ids, call.task))
 
 
-def _revert(view: "ChatView", ids: list[int]) -> None:
+def _revert(view: ChatView, ids: list[int]) -> None:
     view.change(lambda call: review.revert(call.workspace, ids, call.task))
 
 
@@ -71,7 +71,7 @@ def _side(sign: str, text: str, tone: str) -> Any:
     return w.column(line).padded(3, 6, 3, 6).card(theme.color(f"{tone}-tint"), None)
 
 
-def _card(view: "ChatView", edit: EditRow) -> Any:
+def _card(view: ChatView, edit: EditRow) -> Any:
     title = w.paragraph(edit["title"], "bold")
     address = (
         w.button(edit["address"], partial(view.window.go_to, edit["address"]), "link") if edit["address"] else None
@@ -93,7 +93,7 @@ def _card(view: "ChatView", edit: EditRow) -> Any:
     return w.named(w.card(*parts, outline="accent" if is_pending else "border"), f"Edit {edit['id']}")
 
 
-def _choices(view: "ChatView", edit: EditRow, diff: Any) -> Any:
+def _choices(view: ChatView, edit: EditRow, diff: Any) -> Any:
     ids, prompt = [edit["id"]], "The model is told this."
     with_reason = partial(dialogs.ask_text, view.component, "Reject With a Reason", prompt, partial(_reject, view, ids))
     more: list[w.MenuItem] = [
@@ -108,7 +108,7 @@ def _choices(view: "ChatView", edit: EditRow, diff: Any) -> Any:
     )
 
 
-def _verdict(view: "ChatView", edit: EditRow) -> Any:
+def _verdict(view: ChatView, edit: EditRow) -> Any:
     words, tone = _STATUS[edit["status"]]
     said, ids = w.label(words, "bold", tone), [edit["id"]]
     again = {"applied": ("Revert", _revert), "rejected": ("Reopen", _reopen)}.get(
@@ -117,7 +117,7 @@ def _verdict(view: "ChatView", edit: EditRow) -> Any:
     return w.row(said, w.button(again[0], partial(again[1], view, ids), "quiet"), stretch=said)
 
 
-def _toggle_preview(view: "ChatView", ids: list[int], holder: Any) -> None:
+def _toggle_preview(view: ChatView, ids: list[int], holder: Any) -> None:
     def show(diff: str) -> None:
         shown = code_block(diff, "diff") if diff else w.label("The code would read the same.", "small", "muted")
         holder.replaceFrom(0, w.card(shown, fill="surface", outline=None))

@@ -23,7 +23,7 @@ _AUTONOMOUS_STEPS = 30
 
 
 class Composer:
-    def __init__(self, view: "ChatView") -> None:
+    def __init__(self, view: ChatView) -> None:
         self._view = view
         self._is_answering = False
         self.box = w.named(w.text_area("Ask, @mention or /command", rows=0), "Question")

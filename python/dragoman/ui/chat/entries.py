@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dragoman.ui.chat.panel import ChatView
 
 
-def build(view: "ChatView", entry: Entry) -> Any:
+def build(view: ChatView, entry: Entry) -> Any:
     builders: dict[str, Callable[[ChatView, Entry], Any]] = {
         "user": _own,
         "note": _own,
@@ -31,7 +31,7 @@ def build(view: "ChatView", entry: Entry) -> Any:
     return w.named(builders[entry.kind](view, entry), f"Message {entry.message.id} {entry.kind}")
 
 
-def prose(view: "ChatView") -> Prose:
+def prose(view: ChatView) -> Prose:
     def special(block: Block) -> Any:
         if block.chart:
             title = w.label("flowchart", "small", "muted")
@@ -46,7 +46,7 @@ def prose(view: "ChatView") -> Prose:
     return Prose(view.window.go_to, special)
 
 
-def _versions(view: "ChatView", entry: Entry) -> list[Any]:
+def _versions(view: ChatView, entry: Entry) -> list[Any]:
     if not entry.versions:
         return []
     at, count = entry.versions.index(entry.message.id), len(entry.versions)
@@ -58,11 +58,11 @@ def _versions(view: "ChatView", entry: Entry) -> list[Any]:
     ]
 
 
-def _step_versions(view: "ChatView", entry: Entry) -> Any:
+def _step_versions(view: ChatView, entry: Entry) -> Any:
     return w.row(*_versions(view, entry), gap=0) if entry.versions else None
 
 
-def _own(view: "ChatView", entry: Entry) -> Any:
+def _own(view: ChatView, entry: Entry) -> Any:
     message, is_note = entry.message, entry.kind == "note"
     if message.data.get("continues"):
         return w.row(w.label("Continued", "small", "muted"), *_versions(view, entry))
@@ -97,7 +97,7 @@ def _own(view: "ChatView", entry: Entry) -> Any:
     )
 
 
-def _answer(view: "ChatView", entry: Entry) -> Any:
+def _answer(view: ChatView, entry: Entry) -> Any:
     data, parts = entry.message.data, []
     if reasoning := data.get("reasoning"):
         parts.append(
@@ -119,7 +119,7 @@ def _answer(view: "ChatView", entry: Entry) -> Any:
     return w.column(*parts, _answer_footer(view, entry), gap=4)
 
 
-def _answer_footer(view: "ChatView", entry: Entry) -> Any:
+def _answer_footer(view: ChatView, entry: Entry) -> Any:
     message, tokens = entry.message, entry.message.data.get("tokens", {})
     verdict = message.data.get("feedback", {}).get("good")
     rated = [
@@ -145,7 +145,7 @@ def _answer_footer(view: "ChatView", entry: Entry) -> Any:
     return w.row(*own, *rated, menu, *_versions(view, entry), used, stretch=used, gap=0)
 
 
-def _rate(view: "ChatView", entry: Entry, good: bool) -> None:
+def _rate(view: ChatView, entry: Entry, good: bool) -> None:
     def keep(remark: str) -> None:
         view.change(lambda call: give_feedback(call.workspace, entry.message.id, good, remark))
 
@@ -156,14 +156,14 @@ def _rate(view: "ChatView", entry: Entry, good: bool) -> None:
     )
 
 
-def _show_details(view: "ChatView", entry: Entry) -> None:
+def _show_details(view: ChatView, entry: Entry) -> None:
     message = entry.message
     data = {key: value for key, value in message.data.items() if key != "replay"}
     details = {"id": message.id, "written": message.created, "at": entry.where and entry.where[0], **data}
     dialogs.show_text(view.component, "Message Details", json.dumps(details, indent=2))
 
 
-def _conclusion(view: "ChatView", entry: Entry) -> Any:
+def _conclusion(view: ChatView, entry: Entry) -> Any:
     data = entry.message.data
     heading = w.paragraph(f"Conclusion of “{data['title']}”", "bold")
     flag = None if data["verified"] else w.paragraph("Unverified: it has no citation that holds.", "small", "warning")

@@ -23,7 +23,7 @@ _FIRST_VIEWS = ("overview", "search", "changes", "notebook")
 
 
 class Header:
-    def __init__(self, view: "ChatView") -> None:
+    def __init__(self, view: ChatView) -> None:
         self._view = view
         self._page: Page | None = None
         self._title = w.named(w.menu_button("▾ New chat", self._chats, "title", "Choose a chat"), "Chats")

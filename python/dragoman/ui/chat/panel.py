@@ -59,7 +59,7 @@ class ChatView(View):
         self.program.follower.listeners.remove(self._show_indexing_soon)
         self.tail.watch(None)
 
-    def succeed(self, old: "View") -> None:
+    def succeed(self, old: View) -> None:
         assert isinstance(old, ChatView)
         self.chat = old.chat
         self.set_steps(old.steps)

@@ -19,7 +19,7 @@ _FRAME_MILLISECONDS = 50
 
 
 class Tail:
-    def __init__(self, view: "ChatView", holder: Any) -> None:
+    def __init__(self, view: ChatView, holder: Any) -> None:
         self._view = view
         self._holder = holder
         self._answering: Answering | None = None

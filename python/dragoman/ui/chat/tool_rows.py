@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SHOWN_CHARACTERS = 5000
 
 
-def expander(view: "ChatView", title: str, aside: str, content: Callable[[], list[Any]], tone: str = "muted") -> Any:
+def expander(view: ChatView, title: str, aside: str, content: Callable[[], list[Any]], tone: str = "muted") -> Any:
     """`content` is made when it is first opened."""
     body = w.column().padded(0, 5, 2, 0)
     body.setVisible(False)
@@ -36,7 +36,7 @@ def expander(view: "ChatView", title: str, aside: str, content: Callable[[], lis
     return w.column(w.row(head, w.label(aside, "small", tone), stretch=head), body, gap=2)
 
 
-def build(view: "ChatView", message: StoredMessage) -> Any:
+def build(view: ChatView, message: StoredMessage) -> Any:
     data = message.data
     seconds = data.get("seconds", 0)
     aside = (
@@ -56,11 +56,11 @@ def build(view: "ChatView", message: StoredMessage) -> Any:
     return w.column(row, w.card(w.paragraph(warning, "small"), fill="warning-tint", outline=None), gap=2)
 
 
-def _details(view: "ChatView", message: StoredMessage) -> list[Any]:
+def _details(view: ChatView, message: StoredMessage) -> list[Any]:
     go_to, text = view.window.go_to, message.text
     try:
         given = dict(json.loads(message.data["arguments"]))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         given = {}
     parts = []
     if message.data["name"] == "search_binary" and isinstance(given.get("query"), str):
@@ -80,7 +80,7 @@ def looks_like_query(text: str) -> bool:
     return bool(re.fullmatch(r"/[a-z-]+(?:[\[(]|/[a-z-]+::).*", text))
 
 
-def query_card(view: "ChatView", query: str) -> Any:
+def query_card(view: ChatView, query: str) -> Any:
     run = w.button("Run", lambda: view.window.show("search").show_query(query), "quiet", "Show all its rows")
     add = w.button("Add to Index", lambda: view.window.view("indexes").ask_and_add(query), "quiet")
     return code_card(query, "", view.window.go_to, run, add, title="BNQL")

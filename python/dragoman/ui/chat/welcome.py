@@ -23,7 +23,7 @@ _SEARCHES = ("Parse command line options", "Read a file", "Compute a checksum or
 _AROUND_HIT = 60
 
 
-def first_questions(view: "ChatView", page: Page) -> list[Any]:
+def first_questions(view: ChatView, page: Page) -> list[Any]:
     offers = _QUESTIONS if page.model else dict(zip(_SEARCHES, _SEARCHES, strict=True))
     buttons = [w.button(text, partial(view.send, question)) for text, question in offers.items()]
     for button in buttons:
@@ -39,7 +39,7 @@ def first_questions(view: "ChatView", page: Page) -> list[Any]:
     return [w.column(*parts, gap=7).padded(8, 2, 0, 2)]
 
 
-def hits(view: "ChatView", text: str, found: list[StoredMessage], titles: dict[int, str]) -> list[Any]:
+def hits(view: ChatView, text: str, found: list[StoredMessage], titles: dict[int, str]) -> list[Any]:
     word, made = text.split()[0].casefold(), []
     for message in found:
         start = max(0, message.text.casefold().find(word) - _AROUND_HIT)

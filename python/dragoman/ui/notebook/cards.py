@@ -24,7 +24,7 @@ _STATES = {
 _INDENT = 12
 
 
-def build(view: "NotebookView", item: Item) -> Any:
+def build(view: NotebookView, item: Item) -> Any:
     if isinstance(item, Heading):
         return w.column(w.paragraph(item.text, "bold", item.tone)).padded(5, 0, 0, 0)
     if isinstance(item, Text):
@@ -32,7 +32,7 @@ def build(view: "NotebookView", item: Item) -> Any:
     return w.column(_card(view, item)).padded(0, _INDENT * item.depth, 0, 0)
 
 
-def _card(view: "NotebookView", card: Card) -> Any:
+def _card(view: NotebookView, card: Card) -> Any:
     entry = card.entry
     state = entry.progress if entry.progress and entry.status != "rejected" else entry.status
     words, tone = _STATES.get(state, (state.capitalize(), "muted"))
@@ -51,7 +51,7 @@ def _card(view: "NotebookView", card: Card) -> Any:
     return w.named(made, f"Entry {entry.id}")
 
 
-def _buttons(view: "NotebookView", card: Card) -> list[Any]:
+def _buttons(view: NotebookView, card: Card) -> list[Any]:
     entry, buttons = card.entry, []
     is_stale = any(warning.startswith("Check again") for warning in card.warnings)
     if entry.status == "rejected":
@@ -70,12 +70,12 @@ def _buttons(view: "NotebookView", card: Card) -> list[Any]:
     return [*buttons, edit, w.menu_button("More", partial(_menu, view, card), "quiet")]
 
 
-def _reject(view: "NotebookView", number: int) -> None:
+def _reject(view: NotebookView, number: int) -> None:
     prompt = "Why it is wrong, if you like. The assistant reads this, and will not take the entry for a fact."
     dialogs.ask_text(view.component, "Reject Entry", prompt, partial(view.judge, number, "rejected"), verb="Reject")
 
 
-def _menu(view: "NotebookView", card: Card) -> list[w.MenuItem]:
+def _menu(view: NotebookView, card: Card) -> list[w.MenuItem]:
     entry = card.entry
     items: list[w.MenuItem] = [
         ("Verified", partial(view.judge, entry.id, "verified"), entry.status == "verified"),

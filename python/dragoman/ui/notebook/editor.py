@@ -25,7 +25,7 @@ class Editor:
 
     def __init__(
         self,
-        view: "NotebookView",
+        view: NotebookView,
         title: str,
         kind: str,
         typed: dict[str, str],

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dragoman.diff import carry, partner, report
 from dragoman.diff.compare import Comparison
@@ -18,8 +18,6 @@ from dragoman.ui.code import code_block
 from dragoman.ui.table import Cells, Record, Table
 from dragoman.ui.view import View
 from dragoman.workspace.headless import HeadlessWorkspace
-
-T = TypeVar("T")
 
 _KINDS = {
     "changed": ("name", "old_name", "growth"),
@@ -150,7 +148,9 @@ class DiffView(View):
             kind = list(_KINDS)[self._kind.getSelectedIndex()]
             self.table.show(self._shown.tables[kind], empty=f"No function is {kind}.")
 
-    def _with_comparison(self, work: Callable[[Call, _Shown], T], done: Callable[[T], object], key: str = "") -> None:
+    def _with_comparison[T](
+        self, work: Callable[[Call, _Shown], T], done: Callable[[T], object], key: str = ""
+    ) -> None:
         """The builds are compared again first if either has changed. The older one's project is not kept open."""
         known = self._shown
         assert known
