@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from trial import Figures, Trial, call, timed
 
 # Later tokenizers and JPype break it.
 REQUIREMENTS = ("pyghidra-mcp==0.2.7", "tokenizers<0.23", "jpype1==1.7.1")
+PYTHON = os.environ.get("PEER_PYTHON", "python3.14")  # that JPype has no build for 3.15
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MODEL_FILES = (
     "config.json", "onnx/model.onnx", "special_tokens_map.json", "tokenizer_config.json", "tokenizer.json", "vocab.txt"
@@ -25,7 +25,7 @@ def install(folder: Path) -> Path:
     """The folder is also its home, where Chroma looks for its embedding model."""
     python, model = folder / "bin" / "python", folder / ".cache/chroma/onnx_models/all-MiniLM-L6-v2/onnx"
     if not (folder / "bin" / "pyghidra-mcp").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([PYTHON, "-m", "venv", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS], check=True)
     model.mkdir(parents=True, exist_ok=True)
     for name in MODEL_FILES:

@@ -13,6 +13,7 @@ class Library(NamedTuple):
     needs: str = ""
 
 
+COMPILER = "/usr/bin/gcc"  # only as a linker: Debian's own knows where its libraries are
 LIBRARIES = {
     "lua": Library("lua5.4", "liblua5.4-dev"),
     "sqlite": Library("sqlite3", "libsqlite3-dev"),
@@ -38,14 +39,14 @@ def build(name: str, folder: Path) -> Path:
     library, stripped, whole = LIBRARIES[name], folder / name, folder / f"{name}.sym"
     if stripped.exists():
         return stripped
-    archive = Path(_output("gcc", f"-print-file-name=lib{library.archive}.a").strip())
+    archive = Path(_output(COMPILER, f"-print-file-name=lib{library.archive}.a").strip())
     if not archive.exists():
         sys.exit(f"{archive.name} is missing. On Debian, install {library.package}.")
     folder.mkdir(parents=True, exist_ok=True)
     main = folder / "main.c"
     main.write_text("int main(void) { return 0; }\n")
     shared = [f"-l{needed}" for needed in f"{library.needs} m dl pthread".split()]
-    _output("gcc", "-no-pie", "-o", whole, main, "-Wl,--whole-archive", archive, "-Wl,--no-whole-archive", *shared)
+    _output(COMPILER, "-no-pie", "-o", whole, main, "-Wl,--whole-archive", archive, "-Wl,--no-whole-archive", *shared)
     _output("strip", whole, "-o", stripped)
     return stripped
 
