@@ -18,6 +18,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dragoman
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -102,6 +103,17 @@ def long_chat(desk, chat, at):
             time.sleep(0.016)
 
 
+def views(desk):
+    """Until each view is on show, and how long that held the Swing thread. Its content may come later."""
+    for module in sorted(Path(dragoman.__file__).parent.joinpath("ui", "views").glob("[a-z]*.py")):
+        started = time.perf_counter()
+        with swing_waits(f"View {module.stem}"):
+            desk.show(module.stem)
+            print(f"View {module.stem}: shown in {1000 * (time.perf_counter() - started):.0f} ms")
+            time.sleep(2)
+    desk.show("chat")
+
+
 def usage():
     from java.lang import Runtime, System
 
@@ -171,6 +183,7 @@ def main():
         long_chat(desk, chat, at)
         many_turns(desk, chat, model, at, given.turns)
         many_programs(desk, chat, model, at, given.programs)
+        views(desk)
     os._exit(0)
 
 

@@ -37,11 +37,14 @@ def overview(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> 
 
 def limits(facts: Facts) -> list[str]:
     """What will not work on a program of this kind, such as a packed one."""
-    kinds = facts.cached("kinds", ("derived",), lambda: _made_of(facts)["kind"])
-    return [f"{kind['kind']}: {kind['limits']}" for kind in kinds]
+    return [f"{kind['kind']}: {kind['limits']}" for kind in _made_of(facts)["kind"]]
 
 
 def _made_of(facts: Facts) -> Row:
+    return facts.cached("made-of", ("derived",), lambda: _examine(facts))
+
+
+def _examine(facts: Facts) -> Row:
     sections = _sections(facts)
     kinds = list(_kinds(facts))
     packing = list(_packing(facts, sections, kinds))

@@ -18,6 +18,7 @@ from dragoman.analysis.signals import exported_functions
 from dragoman.engine.pcode_records import Listing, Machine, Undefined
 from dragoman.errors import InputError
 from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.facts.memory import Memory
 from dragoman.facts.targets import resolve
 from dragoman.task import Task
 from dragoman.text import one_line
@@ -275,11 +276,12 @@ def _may_be_library_copy(program: Program, function: int, summary: Summary) -> b
 def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes, bytes]:
     """Hashes of each function's code, of the data that any function's analysis may consult, and of all code."""
     parts: dict[int, list[object]] = defaultdict(list)
+    memory = Memory(facts)
     for function, start, end in facts.rows(
         f"""SELECT function, r.address, end FROM ranges AS r JOIN functions AS f ON f.address = function
             WHERE {HAS_CODE} ORDER BY 1, 2"""
     ):
-        parts[function] += [start, facts.read(start, end - start + 1)]
+        parts[function] += [start, memory.read(start, end - start + 1)]
     sql = """SELECT function, group_concat(source || ':' || target), count(*)
              FROM ranges JOIN refs ON source BETWEEN address AND end
              WHERE kind IN ('jump', 'call', 'computed-call') GROUP BY function"""
@@ -299,7 +301,7 @@ def _keys(facts: Facts) -> tuple[dict[int, bytes], bytes, bytes]:
             "SELECT count(*), total(target) FROM refs WHERE kind IN ('data', 'write', 'read-write')",
         )
     ]
-    literals = [facts.read(start, end - start + 1) for start, end in gaps]
+    literals = [memory.read(start, end - start + 1) for start, end in gaps]
     everything = digest(*facts.column("SELECT bytes FROM memory"))
     return (
         {function: digest(*own) for function, own in parts.items() if own},
