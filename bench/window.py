@@ -128,7 +128,7 @@ def usage():
     )
 
 
-def many_programs(desk, chat, model, at, count):
+def many_programs(desk, model, at, count):
     """Each is a copy of the program, which is opened, asked about and closed."""
     from ghidra.util.task import TaskMonitor
 
@@ -141,7 +141,7 @@ def many_programs(desk, chat, model, at, count):
             print(f"After closing {number} programs: {usage()}", flush=True)
         desk.open_file(original.copyTo(original.getParent(), TaskMonitor.DUMMY))
         model.add(call("get_function", {"target": at}), say(SECTION.format(at=at), chunk=400))
-        answered(desk, chat, "What does it do?")
+        answered(desk, desk.show("chat"), "What does it do?")
         model.requests.clear()
 
 
@@ -181,9 +181,9 @@ def main():
                 answered(desk, chat, "What does it do?")
                 time.sleep(0.5)
         long_chat(desk, chat, at)
-        many_turns(desk, chat, model, at, given.turns)
-        many_programs(desk, chat, model, at, given.programs)
         views(desk)
+        many_turns(desk, chat, model, at, given.turns)
+        many_programs(desk, model, at, given.programs)
     os._exit(0)
 
 

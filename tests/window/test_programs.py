@@ -1,5 +1,9 @@
 """Programs that open, close, switch and get saved while Dragoman is at work."""
 
+import gc
+import time
+import weakref
+
 from support.model_server import call, say
 
 
@@ -85,6 +89,26 @@ def test_a_second_code_browser_shares_the_chat_and_can_close(model, desk):
     desk.click("Apply")
     desk.see("✓ Applied")
     assert desk.name_at(at) == "from_the_second"
+
+
+def test_a_closed_program_leaves_no_view_behind(desk, model):
+    from dragoman.ui.window import VIEWS
+    from java.lang import System
+
+    model.add("It starts the program.")
+    desk.ask("what is this?")
+    desk.see("It starts the program.")
+    left = {name: weakref.ref(desk.show(name)) for name in (*VIEWS, "chat")}
+    left["program"] = weakref.ref(desk.window.program)
+    desk.close_all()
+    desk.open()
+    for _ in range(20):
+        System.gc()
+        gc.collect()
+        time.sleep(0.2)
+        if not (alive := [name for name, reference in left.items() if reference()]):
+            break
+    assert not alive
 
 
 def test_save_as_forks_the_chats(model, desk):

@@ -3,7 +3,9 @@
 import logging
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from ghidra.util import Msg
@@ -20,6 +22,8 @@ Column, Row, FlatButton, HtmlText, StyledText, Widgets, RowsModel, Pane = (
     for name in ("Column", "Row", "FlatButton", "HtmlText", "StyledText", "Widgets", "RowsModel", "Pane")
 )
 COMMAND = "meta" if Toolkit.getDefaultToolkit().getMenuShortcutKeyMaskEx() == InputEvent.META_DOWN_MASK else "control"
+
+_collected = ContextVar[list[list[Any]] | None]("callbacks", default=None)
 
 log = logging.getLogger("dragoman.window")
 log.addHandler(logging.NullHandler())
@@ -38,14 +42,31 @@ def explain(error: BaseException) -> str:
 
 def guarded(action: Callable[..., object], *, with_arguments: bool = False) -> Callable[..., None]:
     """A callback for Java, which shows a failure as a message."""
+    held = [action]
+    if (collected := _collected.get()) is not None:
+        collected.append(held)
 
     def run(*arguments: Any) -> None:
         try:
-            action(*arguments if with_arguments else ())
+            for armed in held:
+                armed(*arguments if with_arguments else ())
         except Exception as error:
             Msg.showWarn("Dragoman", None, "Dragoman", explain(error).replace("<", "‹"))  # the dialog reads HTML
 
     return run
+
+
+@contextmanager
+def collecting_callbacks() -> Iterator[Callable[[], None]]:
+    """Yields what disarms the callbacks made meanwhile. Neither collector sees a cycle through both languages."""
+    collected: list[list[Any]] = []
+
+    def disarm() -> None:
+        while collected:
+            collected.pop().clear()
+
+    with _collected.set(collected):
+        yield disarm
 
 
 def later(action: Callable[[], object]) -> None:

@@ -10,7 +10,7 @@ from dragoman.tools.call import Call
 from dragoman.ui import widgets as w
 from dragoman.ui.programs import workers
 from dragoman.ui.status import StatusLine
-from dragoman.ui.swing import Throttle, explain, later
+from dragoman.ui.swing import Throttle, collecting_callbacks, explain, later
 from dragoman.workspace.healing import healing
 
 if TYPE_CHECKING:
@@ -34,8 +34,9 @@ class View:
         self._latest: dict[str, Task] = {}
         self._progress: dict[Task, tuple[str, int, int]] = {}
         self._shows_progress = False
-        self._show_progress_soon = Throttle(_PROGRESS_MILLISECONDS, self._show_progress)
-        self.component = w.frame(self.build(), bottom=self.status.component)
+        with collecting_callbacks() as self._disarm:
+            self._show_progress_soon = Throttle(_PROGRESS_MILLISECONDS, self._show_progress)
+            self.component = w.frame(self.build(), bottom=self.status.component)
 
     def build(self) -> Any:
         raise NotImplementedError
@@ -50,6 +51,7 @@ class View:
         """This view replaces `old`, after a change of theme. Take over what the analyst was typing."""
 
     def dispose(self) -> None:
+        self._disarm()
         for task in self._latest.values():
             task.cancel()
 

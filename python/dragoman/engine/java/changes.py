@@ -32,6 +32,7 @@ class ChangeTracker:
 
     def close(self) -> None:
         self._program.removeListener(self._listener)
+        self._listener = None  # it refers back to this from Java, where Python's collector cannot follow
 
     def take(self, spaces: Spaces) -> Changes:
         self._program.flushEvents()
