@@ -115,7 +115,7 @@ def views(desk):
 
 
 def usage():
-    from java.lang import Runtime, System
+    from java.lang import Runtime, System, Thread
 
     for collect in (System.gc, gc.collect) * 2:  # each side may hold the other's objects
         collect()
@@ -124,7 +124,8 @@ def usage():
     decompilers = sum(child.name() == "decompile" for child in process.children())
     return (
         f"{process.memory_info().rss >> 20} MB, Java heap {held} MB, {len(gc.get_objects()):,} Python objects, "
-        f"{process.num_threads()} threads, {process.num_fds()} files, {decompilers} decompilers"
+        f"{process.num_threads()} threads ({len(Thread.getAllStackTraces())} in Java), "
+        f"{process.num_fds()} files, {decompilers} decompilers"
     )
 
 

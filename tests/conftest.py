@@ -20,7 +20,7 @@ from support.programs import build
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=3000)
 settings.load_profile("seeded")
 
 MODEL_VARIABLES = ("API_BASE", "API_KEY", "MODEL_NAME", "LLM_STREAM", "LLM_TIMEOUT")

@@ -39,7 +39,7 @@ class Database:
             from filelock import FileLock
 
             with FileLock(f"{self.path}.lock"):  # SQLite does not wait for its turn to change the journal mode
-                connection.execute("PRAGMA journal_mode = WAL")
+                connection.executescript("PRAGMA journal_mode = WAL")  # runs to its end, where a full disk shows
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'NORMAL'}")
         connection.execute("PRAGMA foreign_keys = ON")
 

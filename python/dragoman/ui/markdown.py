@@ -45,7 +45,7 @@ def blocks(text: str, facts: Facts | None, unverified: Collection[str] = ()) -> 
     writer, found, html = _Writer(facts, unverified), [], ""
     source = _NAMED_CITATION.sub(writer.name_once, visible(text))
     # Markdown would take the underscores and stars in a citation for emphasis.
-    source = BRACKET.sub(lambda cited: re.sub(r"(?<=:)_+|_+(?=\])|\*", _escaped, cited[0]), source)
+    source = BRACKET.sub(lambda cited: re.sub(r"\\.|(?<=:)_+|_+(?=\])|\*", _escaped, cited[0]), source)
     for token in _parser.parse(source):
         is_code = token.type in ("fence", "code_block") and token.level == 0
         if html and token.level == 0 and token.nesting >= 0 and (is_code or len(html) > _LONGEST_BLOCK):
@@ -61,7 +61,7 @@ def blocks(text: str, facts: Facts | None, unverified: Collection[str] = ()) -> 
 
 
 def _escaped(marks: re.Match[str]) -> str:
-    return "".join(f"\\{mark}" for mark in marks[0])
+    return marks[0] if marks[0].startswith("\\") else "".join(f"\\{mark}" for mark in marks[0])
 
 
 class _Writer:

@@ -1,5 +1,6 @@
 """The programs that windows have open. Two CodeBrowsers on one program share one of these."""
 
+import gc
 import sys
 import threading
 import time
@@ -10,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jpype
 from java.lang import ClassLoader, Thread
 
 from dragoman.engine.java.program import Engine
@@ -32,6 +34,13 @@ def _attach() -> None:
     Thread.currentThread().setContextClassLoader(ClassLoader.getSystemClassLoader())
 
 
+def _attach_collector(phase: str, _: object) -> None:
+    """JPype never frees a Java object that is let go on a thread which Java does not know. One can hold a program."""
+    if phase == "start" and jpype.isJVMStarted() and not Thread.isAttached():
+        Thread.attachAsDaemon()
+
+
+gc.callbacks.append(_attach_collector)
 workers = ThreadPoolExecutor(32, "dragoman", _attach)
 _open: dict[Any, OpenProgram] = {}
 
@@ -140,4 +149,3 @@ class OpenProgram:
         workspace, self._workspace = self._workspace, None
         if workspace:
             workspace.close()
-        Thread.detach()

@@ -111,6 +111,6 @@ class Decompilers:
     def _open(self) -> Any:
         interface = DecompInterface()
         interface.setOptions(self._options)
-        if not interface.openProgram(self._program):
-            raise DragomanError(f"The decompiler did not start: {interface.getLastMessage()} Run `dragoman doctor`.")
+        if not any(interface.openProgram(self._program) for _ in range(2)):  # it may be killed as it starts
+            raise DragomanError(f"The decompiler did not start: {interface.getLastMessage()}. Run `dragoman doctor`.")
         return interface
