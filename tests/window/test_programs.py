@@ -98,7 +98,11 @@ def test_a_closed_program_leaves_no_view_behind(desk, model):
     model.add("It starts the program.")
     desk.ask("what is this?")
     desk.see("It starts the program.")
-    left = {name: weakref.ref(desk.show(name)) for name in (*VIEWS, "chat")}
+    left = {}
+    for name in (*VIEWS, "chat"):
+        left[name] = weakref.ref(desk.show(name))
+        desk.settle()
+        desk.wait(lambda: not desk.window.program.is_busy)
     left["program"] = weakref.ref(desk.window.program)
     desk.close_all()
     desk.open()

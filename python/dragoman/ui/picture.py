@@ -14,7 +14,7 @@ from dragoman.reports.graph import Node
 from dragoman.reports.layout import FONT_SIZE, Box, Drawing, Point
 from dragoman.ui import theme
 from dragoman.ui import widgets as w
-from dragoman.ui.swing import Widgets, guarded
+from dragoman.ui.swing import Callback, Widgets, guarded
 
 _SMALLEST_READABLE = 0.72
 _COLOURS = {"plain": ("surface", "border"), "import": ("background", "border"), "focus": ("accent-tint", "accent")}
@@ -83,7 +83,7 @@ class Picture:
         self._nodes = [box for box in self.drawing.boxes if box.node]
         self._selected: Box | None = None
         self._scale, self._fits, self._is_placed, self._grabbed = 1.0, True, False, (0, 0)
-        canvas = self.canvas = w.named(Widgets.canvas(self._paint), "Graph picture")
+        canvas = self.canvas = w.named(Widgets.canvas(Callback(self._paint)), "Graph picture")
         canvas.setBackground(theme.color("background"))
         canvas.setFocusable(True)
         canvas.addMouseListener(_listener(MouseListener, mousePressed=self._pressed, mouseClicked=self._clicked))

@@ -3,10 +3,11 @@
 import logging
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
 from ghidra.util import Msg
 from java.awt import Toolkit
@@ -23,7 +24,7 @@ Column, Row, FlatButton, HtmlText, StyledText, Widgets, RowsModel, Pane = (
 )
 COMMAND = "meta" if Toolkit.getDefaultToolkit().getMenuShortcutKeyMaskEx() == InputEvent.META_DOWN_MASK else "control"
 
-_collected = ContextVar[list[list[Any]] | None]("callbacks", default=None)
+_owner: ContextVar[WeakSet[Callback] | None] = ContextVar("callbacks", default=None)
 
 log = logging.getLogger("dragoman.window")
 log.addHandler(logging.NullHandler())
@@ -40,37 +41,49 @@ def explain(error: BaseException) -> str:
     )
 
 
+class Callback:
+    """A function for Java to hold, which its owner can make let go of what it refers to."""
+
+    def __init__(self, action: Callable[..., object]) -> None:
+        self.action: Callable[..., object] | None = action
+        if (owner := _owner.get()) is not None:
+            owner.add(self)
+
+    def __call__(self, *arguments: Any) -> None:
+        if action := self.action:
+            action(*arguments)
+
+
+class Callbacks:
+    """Those of one view. Neither collector sees a cycle through both languages, so the view must break them."""
+
+    def __init__(self) -> None:
+        self._made = WeakSet[Callback]()
+
+    def collecting(self) -> AbstractContextManager[object]:
+        return _owner.set(self._made)
+
+    def disarm(self) -> None:
+        for callback in list(self._made):
+            callback.action = None
+
+
 def guarded(action: Callable[..., object], *, with_arguments: bool = False) -> Callable[..., None]:
     """A callback for Java, which shows a failure as a message."""
-    held = [action]
-    if (collected := _collected.get()) is not None:
-        collected.append(held)
+    callback = Callback(action)
 
     def run(*arguments: Any) -> None:
         try:
-            for armed in held:
-                armed(*arguments if with_arguments else ())
+            callback(*arguments if with_arguments else ())
         except Exception as error:
             Msg.showWarn("Dragoman", None, "Dragoman", explain(error).replace("<", "‹"))  # the dialog reads HTML
 
     return run
 
 
-@contextmanager
-def collecting_callbacks() -> Iterator[Callable[[], None]]:
-    """Yields what disarms the callbacks made meanwhile. Neither collector sees a cycle through both languages."""
-    collected: list[list[Any]] = []
-
-    def disarm() -> None:
-        while collected:
-            collected.pop().clear()
-
-    with _collected.set(collected):
-        yield disarm
-
-
 def later(action: Callable[[], object]) -> None:
-    SwingUtilities.invokeLater(guarded(action))
+    with _owner.set(None):  # it runs once and is gone
+        SwingUtilities.invokeLater(guarded(action))
 
 
 class Throttle:

@@ -10,7 +10,7 @@ from dragoman.tools.call import Call
 from dragoman.ui import widgets as w
 from dragoman.ui.programs import workers
 from dragoman.ui.status import StatusLine
-from dragoman.ui.swing import Throttle, collecting_callbacks, explain, later
+from dragoman.ui.swing import Callbacks, Throttle, explain, later
 from dragoman.workspace.healing import healing
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class View:
         self._latest: dict[str, Task] = {}
         self._progress: dict[Task, tuple[str, int, int]] = {}
         self._shows_progress = False
-        with collecting_callbacks() as self._disarm:
+        self._callbacks = Callbacks()
+        with self._callbacks.collecting():
             self._show_progress_soon = Throttle(_PROGRESS_MILLISECONDS, self._show_progress)
             self.component = w.frame(self.build(), bottom=self.status.component)
 
@@ -51,7 +52,7 @@ class View:
         """This view replaces `old`, after a change of theme. Take over what the analyst was typing."""
 
     def dispose(self) -> None:
-        self._disarm()
+        self._callbacks.disarm()
         for task in self._latest.values():
             task.cancel()
 
@@ -82,7 +83,8 @@ class View:
             self._progress.pop(task, None)
             self._show_progress()
             if not self.program.closed and (not key or self._latest[key] is task):
-                outcome()
+                with self._callbacks.collecting():
+                    outcome()
 
         def attempt() -> None:
             try:

@@ -65,6 +65,7 @@ class Header:
 
     def toggle_search(self) -> None:
         self.search.setVisible(not self.search.isVisible())
+        self.component.revalidate()  # a text field lays out only itself
         self.search.setText("")
         self.search.requestFocusInWindow() if self.search.isVisible() else self._view.focus()
 
