@@ -21,7 +21,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 INSTALLED_PROJECT = ENVIRONMENT / "installed.toml"
 INSTALLED_PLACE = ENVIRONMENT / "installed.place"
 INSTALLED_EXTRAS = ENVIRONMENT / "installed.extras"
-OLDEST_PYTHON = (3, 14)
+OLDEST_PYTHON = (3, 15)
 
 
 def say(message):
@@ -46,7 +46,7 @@ def hand_over_to_newer_python():
         python = shutil.which(f"python3.{minor}")
         if python and is_recent(python):
             sys.exit(subprocess.call([python, __file__, *sys.argv[1:]]))
-    sys.exit(f"dragoman: Python 3.14 or newer is needed, and this is {sys.version.split()[0]}. Install a newer one.")
+    sys.exit(f"dragoman: Python 3.15 or newer is needed, and this is {sys.version.split()[0]}. Install a newer one.")
 
 
 def lock(file):

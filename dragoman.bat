@@ -13,7 +13,7 @@ fc /b "%here%pyproject.toml" "%here%.venv\installed.toml" >nul 2>nul && goto run
 set "base=python"
 where py >nul 2>nul && set "base=py -3"
 %base% --version >nul 2>nul || (
-    echo dragoman: Python 3.14 or newer is needed, and none is on the PATH. Install it. 1>&2
+    echo dragoman: Python 3.15 or newer is needed, and none is on the PATH. Install it. 1>&2
     exit /b 1
 )
 %base% "%here%bootstrap.py" || exit /b 1

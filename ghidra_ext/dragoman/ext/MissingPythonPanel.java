@@ -73,7 +73,7 @@ public class MissingPythonPanel extends JPanel {
 		List<String> command = List.of(python, "-m", "pip", "install", "--progress-bar=off", folder.getPath());
 		show("One more step",
 			"This extension's Python side is not installed yet. Install runs the command below, which " +
-				"downloads its libraries and takes a minute or two. It needs Python 3.14 or newer.",
+				"downloads its libraries and takes a minute or two. It needs Python 3.15 or newer.",
 			"Install", () -> install(command));
 		details.setText(String.join(" ", command) + "\n\n");
 	}

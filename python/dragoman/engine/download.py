@@ -21,13 +21,17 @@ class Release(NamedTuple):
     folder: str
     oldest_java: int
 
+    @property
+    def version(self) -> str:
+        return self.folder.split("_")[1]
+
 
 RELEASE = Release(
-    "https://github.com/NationalSecurityAgency/ghidra/releases/download/Ghidra_12.1.3_build/"
-    "ghidra_12.1.3_PUBLIC_20260817.zip",
-    "93a5d11a9ad510622acaaf908c556a7b9b764d338e78a7567f3689bf5081fd54",
-    "ghidra_12.1.3_PUBLIC",
-    21,
+    "https://github.com/NationalSecurityAgency/ghidra/releases/download/Ghidra_12.2_build/"
+    "ghidra_12.2_PUBLIC_20261016.zip",
+    "2c2cd776db3c1f6a097ba418922378ac3649cadd5e844a6f5f088ae628a7be67",
+    "ghidra_12.2_PUBLIC",
+    25,
 )
 EMBEDDED_OLDEST_JAVA = 17
 _EMBEDDED_COORDINATE = "io.joern:ghidra:10.3_PUBLIC_20230510"

@@ -59,7 +59,7 @@ def jdk_for(install: Install, settings: Settings, *, window: bool = False) -> Jd
 
 def _download(settings: Settings, task: Task) -> Install | None:
     if not installs.find_jdk(download.RELEASE.oldest_java, settings.java_home):
-        reason = f"Ghidra 12 needs a JDK {download.RELEASE.oldest_java}, and none was found."
+        reason = f"Ghidra {download.RELEASE.version} needs a JDK {download.RELEASE.oldest_java}, and none was found."
         jdk_for(download.embedded_install(), settings)  # with no JDK at all, that is the only thing to say
     elif fallback_marker().exists():
         reason = "No Ghidra 12 is installed."

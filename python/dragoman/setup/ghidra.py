@@ -19,7 +19,7 @@ from dragoman.setup import package
 from dragoman.setup.steps import Step, write_file
 from dragoman.task import Task
 
-_OLDEST_PYTHON = (3, 14)
+_OLDEST_PYTHON = (3, 15)
 _PROBE = """
 import importlib.util, json, sys
 found = importlib.util.find_spec("dragoman")
@@ -50,7 +50,9 @@ def choose_folders(ghidra_dir: str, java_home: str, dry_run: bool) -> list[Step]
 def download_ghidra(task: Task, dry_run: bool) -> Step:
     oldest = download.RELEASE.oldest_java
     if not installs.find_jdk(oldest, load_settings().java_home):
-        raise DragomanError(f"Ghidra 12 needs a JDK {oldest} or newer. Install one, or name it with --java-home.")
+        raise DragomanError(
+            f"Ghidra {download.RELEASE.version} needs a JDK {oldest} or newer. Install one, or pass --java-home."
+        )
     if dry_run:
         return Step("Ghidra", "planned", f"download {download.RELEASE.url}")
     try:
@@ -119,7 +121,7 @@ def _add_python(install: Install, task: Task, dry_run: bool) -> Step:
         return Step(name, "planned" if dry_run else "done", f"Dragoman added to {python.command[0]}")
     if environment.is_dir():
         raise DragomanError(
-            f"pyghidraRun uses {environment}, whose Python is older than 3.14 or does not run. "
+            f"pyghidraRun uses {environment}, whose Python is older than 3.15 or does not run. "
             "Move that folder aside, and run `dragoman setup` again."
         )
     supported = install.value("application.python.supported")
