@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from dragoman.analysis import formats
 from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.knowledge.apis import usual_name
 
 LONGEST = 1 << 24  # bytes in one call
+_FIRST_READ = 64  # of a string
+_WIDEST = 1 << 16  # of one field that is printed
 
 
 class Stop(Exception):
@@ -17,6 +19,7 @@ class Stop(Exception):
 
 class Process(Protocol):
     word: int
+    byte_order: Literal["big", "little"]
     language: str
     is_windows: bool
 
@@ -31,17 +34,18 @@ class Process(Protocol):
 Library = Callable[[Process], int]
 
 
-def text_at(process: Process, address: int, most: int = 1 << 16) -> bytes:
-    found = b""
+def text_at(process: Process, address: int, most: int = LONGEST) -> bytes:
+    found = bytearray()
     while len(found) < most:
-        part, ended, _ = process.read(address + len(found), min(64, most - len(found))).partition(b"\0")
+        size = min(max(len(found), _FIRST_READ), most - len(found))
+        part, ended, _ = process.read(address + len(found), size).partition(b"\0")
         found += part
         if ended:
             break
-    return found
+    return bytes(found)
 
 
-def _text(process: Process, index: int, most: int = 1 << 16) -> bytes:
+def _text(process: Process, index: int, most: int = LONGEST) -> bytes:
     return text_at(process, process.argument(index), most)
 
 
@@ -97,41 +101,48 @@ def _number(process: Process, has_base: bool) -> int:
     return int(match[1] + digits, base) if digits else 0
 
 
-def formatted(process: Process, at: int, argument: Callable[[int], int] | None = None) -> bytes:
+def formatted(process: Process, at: int, argument: Callable[[int], int]) -> bytes:
     """What printf makes of the format in argument `at`."""
-    argument, position, parts = argument or process.argument, at + 1, []
+    position, text = at + 1, bytearray()
     for conversion in formats.conversions(_text(process, at)):
-        parts.append(conversion.before)
+        text += conversion.before
         if not conversion.letter:
             continue
-        sizes = []
-        for size in (conversion.width, conversion.precision):
-            sizes.append(str(min(abs(to_signed(argument(position) & 0xFFFFFFFF, 4)), 1 << 16)) if size == "*" else size)
-            position += size == "*"
+        if conversion.width == "*":
+            width, position = _as_int(argument(position)), position + 1
+            conversion = conversion._replace(flags=conversion.flags + "-" * (width < 0), width=str(abs(width)))
+        if conversion.precision == "*":
+            precision, position = _as_int(argument(position)), position + 1
+            conversion = conversion._replace(precision=None if precision < 0 else str(precision))
         index, position = formats.next_position(
             position, conversion, process.word, process.language, process.is_windows
         )
-        width, precision = (None if size is None else str(min(int(size), 1 << 16)) if size else "" for size in sizes)
-        shape = (
-            f"%{conversion.flags.replace(chr(39), '')}{width}{'' if precision is None else '.' + precision}".encode()
-        )
-        value, letter = argument(index), conversion.letter
-        is_long = (
-            conversion.is_long_long
-            or conversion.length in ("z", "t")
-            or (conversion.length == "l" and not process.is_windows)
-        )
-        length = process.word if is_long else {"h": 2, "hh": 1}.get(conversion.length, 4)
-        if letter == "s":
-            parts.append((shape + b"s") % (text_at(process, value) if value else b"(null)"))
-        elif letter == "c":
-            parts.append((shape + b"c") % (value & 0xFF))
-        elif letter in "diuxXo":
-            value &= (1 << 8 * length) - 1
-            parts.append((shape + letter.encode()) % (to_signed(value, length) if letter in "di" else value))
-        else:
-            parts.append(b"%#x" % value if letter == "p" else b"?")
-    return b"".join(parts)
+        words = b"".join(process.pack(argument(n), process.word) for n in range(index, position))
+        text += _printed(process, conversion, int.from_bytes(words, process.byte_order))
+        _checked(len(text))
+    return bytes(text)
+
+
+def _as_int(word: int) -> int:
+    return to_signed(word & 0xFFFFFFFF, 4)
+
+
+def _printed(process: Process, conversion: formats.Conversion, value: int) -> bytes:
+    letter, shape = conversion.letter, "%" + conversion.flags.replace("'", "")
+    if conversion.width:
+        shape += str(min(int(conversion.width), _WIDEST))
+    if conversion.precision is not None:
+        shape += f".{min(int(conversion.precision), LONGEST if letter == 's' else _WIDEST)}"
+    if letter == "s":
+        return f"{shape}s".encode() % (text_at(process, value) if value else b"(null)")
+    if letter == "c":
+        return f"{shape}c".encode() % (value & 0xFF)
+    if letter not in "diuxXo":
+        return b"%#x" % value if letter == "p" else b"?"
+    sizes = {"hh": 1, "h": 2, "l": 4 if process.is_windows else process.word, "z": process.word, "t": process.word}
+    size = 8 if conversion.is_long_long else sizes.get(conversion.length, 4)
+    value %= 256**size
+    return f"{shape}{letter}".encode() % (to_signed(value, size) if letter in "di" else value)
 
 
 def _printer(at: int, listed: bool = False, to: int | None = None, limit: int | None = None) -> Library:
@@ -142,7 +153,7 @@ def _printer(at: int, listed: bool = False, to: int | None = None, limit: int | 
             address = process.argument(at + 2) + (index - at - 1) * process.word
             return int.from_bytes(process.read(address, process.word), "little")
 
-        text = formatted(process, at, from_list if listed else None)
+        text = formatted(process, at, from_list if listed else process.argument)
         if to is None:
             process.say(text)
         elif room := len(text) + 1 if limit is None else process.argument(limit):
@@ -231,7 +242,7 @@ _MODELS: dict[str, Library] = {
     "errno_location errno": lambda p: p.allocate(8),
     "atoi atol atoll": lambda p: _number(p, False),
     "strtol strtoul strtoll strtoull": lambda p: _number(p, True),
-    "abs": lambda p: abs(to_signed(p.argument(0) & 0xFFFFFFFF, 4)),
+    "abs": lambda p: abs(_as_int(p.argument(0))),
     "toupper": lambda p: _character(p).upper()[0],
     "tolower": lambda p: _character(p).lower()[0],
     "ctype_b_loc": _class_table,

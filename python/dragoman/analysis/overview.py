@@ -1,6 +1,5 @@
 """What a program is and what it is made of, before anybody reads its code."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.indicators import indicators
 from dragoman.analysis.mitigations import CLR_HEADER, mitigations, pe_directory
 from dragoman.facts.file import Facts
+from dragoman.facts.memory import entropy
 from dragoman.facts.summary import summary
 from dragoman.knowledge import apis, constants
 from dragoman.patterns import compile_pattern
@@ -62,24 +62,18 @@ def _chunks(facts: Facts) -> Iterator[tuple[int, bytes]]:
 
 
 def _sections(facts: Facts) -> list[Row]:
-    import numpy as np
-
     rows = []
     for start, end, name, permissions in facts.rows(
         "SELECT address, end, name, permissions FROM sections WHERE loaded"
     ):
-        counts = np.zeros(256)
-        for data in facts.column("SELECT bytes FROM memory WHERE address BETWEEN ? AND ?", (start, end)):
-            counts += np.bincount(np.frombuffer(data, np.uint8), minlength=256)
-        total = counts.sum()
-        entropy = round(sum(count / total * math.log2(total / count) for count in counts.tolist() if count), 2)
+        data = b"".join(facts.column("SELECT bytes FROM memory WHERE address BETWEEN ? AND ?", (start, end)))
         rows.append(
             {
                 "name": name,
                 "address": facts.addresses.format(start),
                 "size": end - start + 1,
                 "permissions": permissions,
-                "entropy": float(entropy) if total else None,
+                "entropy": round(entropy(data), 2) if data else None,
             }
         )
     return rows
@@ -107,13 +101,13 @@ def _packing(facts: Facts, sections: list[Row], kinds: list[Row]) -> Iterator[st
     imports = facts.value("SELECT count(*) FROM functions WHERE library IS NOT NULL")
     is_raw = "Raw" in facts.about["format"]
     for section in sections:
-        name, size, entropy, runs = section["name"], section["size"], section["entropy"], "x" in section["permissions"]
-        if entropy is not None and entropy > _RANDOM_BITS and size >= 1024:
+        name, size, bits, runs = section["name"], section["size"], section["entropy"], "x" in section["permissions"]
+        if bits is not None and bits > _RANDOM_BITS and size >= 1024:
             if runs:
-                yield f"the code section {name} has an entropy of {entropy} bits a byte"
+                yield f"the code section {name} has an entropy of {bits} bits a byte"
             elif size > total / 2 and imports <= _FEW_IMPORTS:
-                yield f"{name} is most of the program and has an entropy of {entropy} bits a byte, with few imports"
-        elif runs and "w" in section["permissions"] and not entropy and size > total and not is_raw:
+                yield f"{name} is most of the program and has an entropy of {bits} bits a byte, with few imports"
+        elif runs and "w" in section["permissions"] and not bits and size > total and not is_raw:
             yield f"the code section {name} is writable, large and empty in the file"
 
 
@@ -136,12 +130,6 @@ def _crypto(facts: Facts, constants_by_function: dict[int, frozenset[int]]) -> l
         for (group, description, address), function in sorted(found.items())
         if group in _CRYPTOGRAPHIC
     ]
-
-
-def matching_names(pattern: str, names: list[str]) -> list[str]:
-    """The function names that match whole, with or without their decorations."""
-    matches = compile_pattern(pattern).fullmatch
-    return [name for name in names if matches(name.lstrip("_")) or matches(apis.usual_name(name) or name)]
 
 
 def _capabilities(facts: Facts) -> list[Row]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.analysis.indicators import Strings
-from dragoman.analysis.overview import matching_names
 from dragoman.analysis.rules import Rules
 from dragoman.facts.file import HAS_CODE, Facts
+from dragoman.knowledge.apis import usual_name
 from dragoman.patterns import compile_pattern
 from dragoman.text import one_line
 
@@ -46,11 +46,14 @@ def plain_signals(facts: Facts, rules: Rules) -> Iterator[Signal]:
     callers: dict[str, dict[int, int]] = defaultdict(dict)
     for name, caller, site in facts.rows(sql):
         callers[name][caller] = site
+    usual = {name: usual_name(name) or name for name in callers}
     strings = Strings(facts)
     named = facts.rows(f"SELECT address, name FROM functions WHERE {HAS_CODE} AND source != 'default'")
 
     def calling(pattern: str) -> dict[int, tuple[int, str]]:
-        names = matching_names(pattern, list(callers))
+        """By a name that matches whole, with or without its decorations."""
+        matches = compile_pattern(pattern).fullmatch
+        names = [name for name in callers if matches(name.lstrip("_")) or matches(usual[name])]
         return {caller: (site, name) for name in names for caller, site in callers[name].items()}
 
     for name, rule in rules["signals"].items():

@@ -13,7 +13,7 @@ from dragoman.analysis.flow.values import Node, Value
 from dragoman.analysis.steps import Narrator, Step
 from dragoman.text import one_line
 
-MOST_FUNCTIONS = 40
+_MOST_FUNCTIONS = 40
 _MOST_CONSTANTS = 4
 
 Seeds = Callable[[Function], Iterable[Node]]
@@ -37,8 +37,8 @@ class Slice:
         while self._queue:
             entry, seeds, may_return = self._queue.popleft()
             error = self._flow.analysed[entry].error
-            if error or (entry not in self._seen and len(self._seen) >= MOST_FUNCTIONS):
-                self._note(entry, entry, "gave up", error or f"the trace is limited to {MOST_FUNCTIONS} functions")
+            if error or (entry not in self._seen and len(self._seen) >= _MOST_FUNCTIONS):
+                self._note(entry, entry, "gave up", error or f"the trace is limited to {_MOST_FUNCTIONS} functions")
             else:
                 function = self._narrator.function(entry)
                 fresh = [node for node in seeds(function) if node not in self._seen[entry]]
@@ -52,18 +52,15 @@ class Slice:
         self.steps.append(Step(function, site, kind, text))
 
     def _callers(self, callee: int) -> list[int]:
-        linked = (
-            own for own, found in self._flow.analysed.items() if any(link.callee == callee for link in found.links)
-        )
-        return sorted(
-            {*(own for own, callees in self._program.needs.items() if callee in callees), *linked}
-            & self._flow.analysed.keys()
-        )
+        return self._flow.connections.callers.get(callee, [])
 
-    def _is_new(self, region: Region) -> bool:
-        is_new = region not in self._shared
-        self._shared.add(region)
-        return is_new
+    def _add_users(self, region: Region, users: dict[Region, set[int]], direct: list[int], seeds: Seeds) -> None:
+        """Go on in the functions that use a global, as the data flow or Ghidra's references show."""
+        if region not in self._shared:
+            self._shared.add(region)
+            found = set(direct).union(*(functions for own, functions in users.items() if own.overlaps(region)))
+            for entry in filter(found.__contains__, self._flow.analysed):
+                self.add(entry, seeds)
 
 
 def calls_to(function: Function, callee: int) -> list[Call]:
@@ -117,9 +114,9 @@ class Backward(Slice):
         if isinstance(origin, Source):
             self.steps.append(narrator.source_step(origin))
         elif isinstance(origin, Region) and is_shared(origin):
-            self.from_global(origin)
+            self.add_global(origin)
         elif may_return:
-            callers, opening = self._callers(entry), self._flow.open_functions.get(entry)
+            callers, opening = self._callers(entry), self._flow.connections.open_to.get(entry)
             self._note(entry, entry, "call", f"it is {narrator.origin(origin)}")
             if opening in ("main", "started") and isinstance(origin, Region) and origin.overlaps(self._program.argv()):
                 self._note(entry, entry, "source", "the command line comes in")
@@ -143,18 +140,14 @@ class Backward(Slice):
                 if isinstance(origin, Region) and call.arguments[location].const is not None:
                     yield call.arguments[location]
 
-    def from_global(self, region: Region) -> None:
+    def add_global(self, region: Region) -> None:
         def written(function: Function) -> Iterable[Node]:
             return [node for own, nodes in function.exported.items() if own.overlaps(region) for node in nodes]
 
         writers = self._flow.facts.column(
             "SELECT DISTINCT function FROM uses WHERE target = ? AND kind LIKE '%write'", (region.start,)
         )
-        for entry, own in self._flow.analysed.items() if self._is_new(region) else ():
-            if entry in writers or any(
-                link.how == "global" and isinstance(link.to, Region) and link.to.overlaps(region) for link in own.links
-            ):
-                self.add(entry, written)
+        self._add_users(region, self._flow.connections.writers, writers, written)
 
 
 class Forward(Slice):
@@ -254,7 +247,10 @@ class Forward(Slice):
         entry, outputs = function.entry, list[Region]()
         for region, nodes in function.exported.items():
             if self._carries(nodes, reached):
-                self.to_global(region) if region.root.kind == "global" else outputs.append(region)
+                if region.root.kind == "global":
+                    self.add_global(region)
+                else:
+                    outputs.append(region)
         returned = [leaving for leaving in function.returns if leaving.value in reached and function.results()]
         if may_return and (returned or outputs):
             for caller in self._callers(entry):
@@ -272,11 +268,8 @@ class Forward(Slice):
                 self._note(function.entry, call.site, "return", f"it comes out of {self._narrator.name(callee)}")
             yield from (*results, *writes)
 
-    def to_global(self, region: Region) -> None:
+    def add_global(self, region: Region) -> None:
         start = region.start if region.root == GLOBALS else region.root.path[0] or 0
         span = start, min(region.end, start + (1 << 20)) - 1 if region.root == GLOBALS else start
-        readers = set(self._flow.facts.column("SELECT function FROM uses WHERE target BETWEEN ? AND ?", span))
-        for entry, own in self._flow.analysed.items() if self._is_new(region) else ():
-            origins = own.origins
-            if entry in readers or any(isinstance(origin, Region) and origin.overlaps(region) for origin in origins):
-                self.add(entry, partial(self.entering, region))
+        readers = self._flow.facts.column("SELECT function FROM uses WHERE target BETWEEN ? AND ?", span)
+        self._add_users(region, self._flow.connections.readers, readers, partial(self.entering, region))

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from dragoman.analysis.findings import check_text, sink_text
+from dragoman.analysis.findings import check_text, sink_text, source_text
 from dragoman.analysis.flow.lift import Call, Store
 from dragoman.analysis.flow.memory import Leaf, Write
 from dragoman.analysis.flow.parts import name_of
-from dragoman.analysis.flow.paths import Finding
+from dragoman.analysis.flow.paths import Finding, Gap
 from dragoman.analysis.flow.records import FRAME, GLOBALS, STACK, Check, Origin, Parameter, Region, Source
 from dragoman.analysis.flow.summarise import Function
 from dragoman.analysis.flow.values import Node, Value
@@ -45,7 +45,7 @@ class Narrator:
 
     def function(self, entry: int) -> Function:
         if entry not in self._functions:
-            self._functions[entry] = self.flow.function(entry, self._eager)
+            self._functions[entry] = self.flow.analysed.function(entry, self._eager)
         return self._functions[entry]
 
     def name(self, function: int) -> str:
@@ -113,6 +113,11 @@ class Narrator:
     def source_step(self, source: Source) -> Step:
         texts = {"caller": "a caller that cannot be seen passes it in", "arguments": "the command line comes in"}
         return Step(source.function, source.site, "source", texts.get(source.kind, f"{source.api} brings input in"))
+
+    def gap_step(self, gap: Gap) -> Step:
+        unknown = "an indirect call whose target is unknown"
+        to = unknown if gap.callee is None else f"{self.name(gap.callee)}, which has no model"
+        return Step(gap.function, gap.site, "gave up", f"input from {source_text(self.facts, gap.source)} goes to {to}")
 
     def path(self, finding: Finding) -> list[Step]:
         steps = [self.source_step(finding.route.source)] if finding.route else []

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from dragoman.analysis import rules
-from dragoman.analysis.findings import flow_signals, source_text
+from dragoman.analysis.findings import counts, score, source_text
 from dragoman.analysis.flow.lift import Store
-from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Origin, Parameter, Region, Root
+from dragoman.analysis.flow.paths import Finding
+from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Origin, Parameter, Region, Root, Source
 from dragoman.analysis.flow.summarise import Function
 from dragoman.analysis.flow.values import Node
 from dragoman.analysis.flow.whole import Flow
@@ -24,7 +25,7 @@ Row = dict[str, Any]
 _MOST_GAPS = 10
 
 
-def step_rows(narrator: Narrator, steps: Iterable[Step]) -> list[Row]:
+def _step_rows(narrator: Narrator, steps: Iterable[Step]) -> list[Row]:
     shown = narrator.facts.addresses.format
     return [
         {"address": shown(s.site), "function": narrator.name(s.function), "kind": s.kind, "step": s.text} for s in steps
@@ -36,72 +37,70 @@ def paths(flow: Flow, target: str, limit: int, only: int | None = None) -> Row:
 
     `only` is the number of one finding, as a signal of the ranking has it.
     """
-    facts, report, narrator = flow.facts, flow.report, Narrator(flow)
-    wanted = flow.program.final.get(address := resolve(facts, target), address) if target else None
-    if wanted is not None and wanted not in flow.program.imports:
-        wanted = flow.resolve(target)
-    sites = (
-        {site for site, callees in flow.program.callees.items() if wanted in callees}
-        if wanted in flow.program.imports
-        else set()
-    )
-    scores: dict[int, float] = {}
-    for signal in flow_signals(facts, report, rules.load("ranking"), set()):
-        if signal.finding is not None and signal.id != "on-path":
-            scores[signal.finding] = max(scores.get(signal.finding, 0), signal.net)
-    chosen = []
-    for number in sorted(scores, key=lambda number: -scores[number]):
-        finding = report.findings[number]
-        route, sink = finding.route, flow.analysed[finding.function].sinks[finding.chain[0][1]]
-        functions = {entry for entry, _ in finding.chain} | {hop.function for hop in (route.hops if route else ())}
-        functions |= {route.source.function} if route else set()
-        is_risky = finding.sink.verdict != "fits" or wanted is not None
-        if number == only or (
-            only is None
-            and is_risky
-            and (route or sink.rule == "lifetime")
-            and (wanted is None or wanted in functions or sink.site in sites or (route and route.source.site in sites))
-        ):
-            chosen.append((number, finding, sink))
+    report, narrator, weights = flow.report, Narrator(flow), rules.load("ranking")
+    focus = _focus(flow, target)
+    if only is None:
+        chosen = [finding for finding in report.findings if _is_path(finding, focus)]
+        gaps = [gap for gap in report.gaps if not focus or focus.covers(gap.source, {gap.function})]
+    else:
+        chosen, gaps = report.findings[only : only + 1], []
+    chosen.sort(key=lambda finding: -score(report, weights, finding))
     rows, steps = [], []
-    for place, (number, finding, sink) in enumerate(chosen[:limit], 1):
-        source = source_text(facts, finding.route.source) if finding.route else ""
+    for place, finding in enumerate(chosen[:limit], 1):
         rows.append(
             {
                 "path": place,
-                "flaw": sink.rule,
+                "flaw": finding.sink.rule,
                 "verdict": finding.sink.verdict,
-                "score": round(scores[number], 1),
+                "score": round(score(report, weights, finding), 1),
                 "function": narrator.name(finding.function),
-                "address": facts.addresses.format(sink.site),
-                "source": source,
+                "address": flow.facts.addresses.format(finding.site),
+                "source": source_text(flow.facts, finding.route.source) if finding.route else "",
             }
         )
-        steps += [{"path": place} | row for row in step_rows(narrator, narrator.path(finding))]
-    gaps = [gap for gap in report.gaps if only is None and (wanted in (None, gap.function) or gap.source.site in sites)]
-    gave_up = [
-        Step(
-            gap.function,
-            gap.site,
-            "gave up",
-            f"input from {source_text(facts, gap.source)} goes to "
-            + (
-                "an indirect call whose target is unknown"
-                if gap.callee is None
-                else f"{narrator.name(gap.callee)}, which has no model"
-            ),
-        )
-        for gap in gaps[:_MOST_GAPS]
+        steps += [{"path": place} | row for row in _step_rows(narrator, narrator.path(finding))]
+    failed = [
+        Step(at, at, "gave up", error) for at, error in report.failed.items() if not focus or at == focus.function
     ]
-    gave_up += [Step(at, at, "gave up", error) for at, error in report.failed.items() if wanted in (None, at)][
-        :_MOST_GAPS
-    ]
-    notes = [f"These are {limit} of {counted(len(chosen), 'path')}."] * (len(chosen) > limit)
-    notes += ["No path from an input to a sink was found. That does not show that there is none."] * (not chosen)
-    notes += [f"It gave up at {counted(len(gaps), 'call')}, of which {_MOST_GAPS} are listed."] * (
-        len(gaps) > _MOST_GAPS
-    )
-    return {"paths": rows, "steps": steps, "gave_up": step_rows(narrator, gave_up), "notes": notes}
+    gave_up = [*map(narrator.gap_step, gaps[:_MOST_GAPS]), *failed[:_MOST_GAPS]]
+    notes = []
+    if len(chosen) > limit:
+        notes.append(f"These are {limit} of {counted(len(chosen), 'path')}.")
+    if not chosen:
+        notes.append("No path from an input to a sink was found. That does not show that there is none.")
+    if len(gaps) > _MOST_GAPS:
+        notes.append(f"It gave up at {counted(len(gaps), 'call')}, of which {_MOST_GAPS} are listed.")
+    return {"paths": rows, "steps": steps, "gave_up": _step_rows(narrator, gave_up), "notes": notes}
+
+
+class _Focus(NamedTuple):
+    function: int
+    sites: set[int]  # the calls to it, if it is an import
+
+    def covers(self, source: Source | None, functions: set[int]) -> bool:
+        return self.function in functions or (source is not None and source.site in self.sites)
+
+
+def _focus(flow: Flow, target: str) -> _Focus | None:
+    if not target:
+        return None
+    program, address = flow.program, resolve(flow.facts, target)
+    if (final := program.final.get(address, address)) in program.imports:
+        return _Focus(final, set(program.sites_calling(final)))
+    return _Focus(flow.resolve(target), set())
+
+
+def _is_path(finding: Finding, focus: _Focus | None) -> bool:
+    """A path that fits its buffer is shown only where it is asked about."""
+    route = finding.route
+    if not counts(finding) or not (route or finding.sink.rule == "lifetime"):
+        return False
+    if focus is None:
+        return finding.sink.verdict != "fits"
+    functions = {entry for entry, _ in finding.chain}
+    if route:
+        functions |= {route.source.function, *(hop.function for hop in route.hops)}
+    return finding.site in focus.sites or focus.covers(route.source if route else None, functions)
 
 
 def slice_from(flow: Flow, task: Task, target: str, forward: bool, value: str, limit: int) -> Row:
@@ -110,7 +109,7 @@ def slice_from(flow: Flow, task: Task, target: str, forward: bool, value: str, l
     cut = Forward(narrator) if forward else Backward(narrator)
     address = resolve(flow.facts, target)
     final, function = program.final.get(address, address), flow.holder(address)
-    number = int(match[1]) if (match := re.fullmatch(r"(?:param_?|arg(?:ument)?\s*)?(\d+)", value, re.I)) else None
+    number = int(match[1]) if (match := re.fullmatch(r"(?:param_?|arg(?:ument)?\s*)?(\d{1,9})", value, re.I)) else None
     if number is not None and not 1 <= number <= 8:
         raise InputError("Arguments are numbered from 1 to 8.")
     location = None if number is None else program.arguments[min(number, len(program.arguments)) - 1]
@@ -125,7 +124,7 @@ def slice_from(flow: Flow, task: Task, target: str, forward: bool, value: str, l
         ends = program.global_ends(address)
         region = Region(GLOBALS, address, max(item.end + 1 if item else 0, ends[0] if ends else address + 1))
         for part in (region, Region(Root("global", 0, (address,)))):
-            cut.to_global(part) if isinstance(cut, Forward) else cut.from_global(part)
+            cut.add_global(part)
     elif value and number is None:
         cut.add(function, partial(_variable, cut, flow, task, value))
     elif address != function:
@@ -139,12 +138,13 @@ def slice_from(flow: Flow, task: Task, target: str, forward: bool, value: str, l
         )
     steps = cut.run()
     followed = [step for step in steps if step.kind != "gave up"]
-    notes = [f"These are {limit} of {counted(len(followed), 'step')}; raise `limit` for more."] * (
-        len(followed) > limit
-    )
-    notes += [f"Nothing flows {'from' if forward else 'to'} there. Name a call or a store, or a `value`."] * (not steps)
+    notes = []
+    if len(followed) > limit:
+        notes.append(f"These are {limit} of {counted(len(followed), 'step')}; raise `limit` for more.")
+    if not steps:
+        notes.append(f"Nothing flows {'from' if forward else 'to'} there. Name a call or a store, or a `value`.")
     gave_up = [step for step in steps if step.kind == "gave up"][:_MOST_GAPS]
-    return {"steps": step_rows(narrator, followed[:limit]), "gave_up": step_rows(narrator, gave_up), "notes": notes}
+    return {"steps": _step_rows(narrator, followed[:limit]), "gave_up": _step_rows(narrator, gave_up), "notes": notes}
 
 
 def _returned(function: Function) -> list[Node]:

@@ -42,7 +42,7 @@ class Process:
         self._program, self.emulator, self._task, self._strict = program, emulator, task, strict
         machine, facts = program.machine, program.facts
         self.word, self.language, self.is_windows = machine.word, program.language, program.is_windows
-        self._order: Any = "big" if machine.big_endian else "little"
+        self.byte_order = program.byte_order
         self.output = b""
         self.calls: list[LibraryCall] = []
         self._composed: list[tuple[int, bytes]] = []  # what models have written
@@ -88,7 +88,7 @@ class Process:
             self.emulator.write(unsigned(slot), self.pack(addresses[imported], self.word))
 
     def pack(self, number: int, size: int) -> bytes:
-        return (number & (1 << 8 * size) - 1).to_bytes(size, self._order)
+        return (number & (1 << 8 * size) - 1).to_bytes(size, self.byte_order)
 
     def is_mapped(self, address: int) -> bool:
         return self._mapped.find(address) is not None
@@ -125,7 +125,7 @@ class Process:
         self.output = (self.output + text)[:_MOST_OUTPUT]
 
     def register(self, slot: int) -> int:
-        return int.from_bytes(self.emulator.read_register(slot, self.word), self._order)
+        return int.from_bytes(self.emulator.read_register(slot, self.word), self.byte_order)
 
     def set_register(self, slot: int, value: int) -> None:
         self.emulator.write_register(slot, self.pack(value, self._program.decoder.slot_sizes.get(slot, self.word)))
@@ -145,7 +145,7 @@ class Process:
         location = self._program.arguments[index]
         if location < STACK:
             return self.register(location)
-        return int.from_bytes(self.emulator.read(self.stack_pointer + location - STACK, self.word), self._order)
+        return int.from_bytes(self.emulator.read(self.stack_pointer + location - STACK, self.word), self.byte_order)
 
     def enter(self, function: int, arguments: list[int], preset: dict[int, int]) -> None:
         """Set up a call that returns to `end`."""
@@ -174,7 +174,7 @@ class Process:
         """At a function's entry."""
         link = None if self._program.machine.stack_shift else self._link_register()
         return (
-            int.from_bytes(self.emulator.read(self.stack_pointer, self.word), self._order)
+            int.from_bytes(self.emulator.read(self.stack_pointer, self.word), self.byte_order)
             if link is None
             else self.register(link)
         )

@@ -13,6 +13,10 @@ from dragoman.database import Database, is_damage
 
 _TABLE = """CREATE TABLE IF NOT EXISTS entries (
                 kind TEXT, address INTEGER, key BLOB, value BLOB, PRIMARY KEY (kind, address))"""
+_SOURCES = (
+    "analysis/flow/*.py", "analysis/formats.py", "analysis/libc.py", "analysis/vectors.py", "engine/java/raw_pcode.py",
+    "knowledge/apis.py", "knowledge/data/apis-*.tsv",
+)  # fmt: skip
 
 
 def digest(*parts: Any) -> bytes:
@@ -25,21 +29,9 @@ def digest(*parts: Any) -> bytes:
 
 @cache
 def code_version() -> bytes:
-    package = Path(__file__).parent.parent
-    return digest(
-        *(
-            path.read_bytes()
-            for path in sorted(
-                [
-                    *package.glob("flow/*.py"),
-                    package / "formats.py",
-                    package / "libc.py",
-                    package / "vectors.py",
-                    package.parent / "engine/java/raw_pcode.py",
-                ]
-            )
-        )
-    )
+    """Of the files that decide what the analysis finds."""
+    package = Path(__file__).parents[2]
+    return digest(*(path.read_bytes() for pattern in _SOURCES for path in sorted(package.glob(pattern))))
 
 
 class Cache(Database):

@@ -36,6 +36,7 @@ class Finding(NamedTuple):
     """`chain` is the sink in the function that holds it, then in each caller that judged it again."""
 
     chain: tuple[tuple[int, int], ...]
+    site: int  # of the first of the chain
     sink: Sink  # the last of the chain, which has the verdict
     origin: Origin | None
     route: Route | None
@@ -193,7 +194,9 @@ class Paths:
                 ]
                 route, origin = max(reached, key=lambda pair: pair[0].trust * pair[0].left, default=(None, None))
                 route = route and route._replace(trust=route.trust * self._dilution(sink.origins))
-                found.append(Finding(chain, sink, origin, route, self._shares(chain, children)))
+                found.append(
+                    Finding(chain, self._sink(chain[0]).site, sink, origin, route, self._shares(chain, children))
+                )
         return found
 
     def _sink(self, place: tuple[int, int]) -> Sink:

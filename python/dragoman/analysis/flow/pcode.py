@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.engine.pcode_records import Machine
 
 CONSTANT, TEMPORARY, REGISTER, MEMORY, WIDE = range(5)
@@ -50,7 +51,7 @@ def parse(text: str) -> list[RawOp]:
 
 def relative(node: Varnode) -> int:
     """How many operations a branch within an instruction skips."""
-    return node[1] - (node[1] >> (8 * node[2] - 1) << 8 * node[2])
+    return to_signed(node[1], node[2])
 
 
 class Piece:

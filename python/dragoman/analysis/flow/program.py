@@ -1,8 +1,10 @@
 """What the analysis of one function needs to know about the rest of the program."""
 
+import copy
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Literal
 
 from dragoman.addresses import signed
 from dragoman.analysis.flow import models, parts
@@ -29,13 +31,20 @@ class Program:
         self.undefined = undefined
         self.eager = False  # whether calls keep every argument, and not only those that their callees heed
         self.facts, self.machine, self.addresses = facts, machine, facts.addresses
+        self.byte_order: Literal["big", "little"] = "big" if machine.big_endian else "little"
         self.language: str = facts.about["language"]
         self.is_windows = "windows" in facts.about["compiler"] or "(PE)" in facts.about["format"]
-        self.summaries: dict[int, Summary] = {}
+        self.summary_of: Callable[[int | None], Summary | None] = lambda callee: None
         self.recursive: set[int] = set()  # called before they have a summary
         self._read_convention()
         self._read_functions()
         self._read_memory()
+
+    def knowing(self, summary_of: Callable[[int | None], Summary | None], eager: bool) -> Program:
+        """The program as the analysis of one function sees it."""
+        view = copy.copy(self)
+        view.summary_of, view.eager = summary_of, eager
+        return view
 
     def _read_convention(self) -> None:
         machine = self.machine
@@ -110,6 +119,9 @@ class Program:
         """The absorbed function that holds an address, or else the function that Ghidra has there."""
         return part[0] if (part := self._parts.find(site)) else function
 
+    def sites_calling(self, function: int) -> list[int]:
+        return [site for site, callees in self.callees.items() if function in callees]
+
     def may_pass(self, location: int) -> bool:
         """Whether a parameter may arrive there. On 32-bit x86, private functions take some in any free register."""
         if location >= STACK // 2:
@@ -144,8 +156,7 @@ class Program:
         if (address, size) not in self._fixed:
             self._fixed[address, size] = self.facts.read(signed(address), size) if self.is_fixed(address) else b""
         data = self._fixed[address, size]
-        order = "big" if self.machine.big_endian else "little"
-        return values.const(int.from_bytes(data, order), size) if len(data) == size else None  # type: ignore[arg-type]
+        return values.const(int.from_bytes(data, self.byte_order), size) if len(data) == size else None
 
     def constant_text(self, address: int | None) -> bytes | None:
         if address is None or not self.is_fixed(address):
@@ -184,7 +195,7 @@ class Program:
         """The slots that a call may read, and those that it may change."""
         known = self.callees.get(site, [])
         callee = known[0] if len(known) == 1 else None
-        if (summary := self.summaries.get(callee or 0)) is None:
+        if (summary := self.summary_of(callee)) is None:
             return self._passed, self._volatile
         if callee not in self._masks:
             taken = self.decoder.mask(*(location for location in summary.inputs if location < STACK // 2))
@@ -193,7 +204,7 @@ class Program:
         return self._masks[callee]
 
     def summary_at(self, function: int, site: int, callee: int | None, argument: Callable[[int], Value]) -> Summary:
-        summary = self.summaries.get(callee) if callee is not None else None
+        summary = self.summary_of(callee)
         name = self.imports.get(callee or 0)
         if model := (summary and summary.model) or self.models.get(callee or 0):
             summary = models.summary_of(self, model, function, site, argument)

@@ -283,8 +283,8 @@ class Ranges:
     def _constant_bytes(self, write: Write) -> bytes | None:
         by, size = write.by, write.region.end - write.region.start
         if isinstance(by, Store):
-            order = 1 if self.program.machine.big_endian else -1
-            return by.value.const.to_bytes(size)[::order] if write.exact and by.value.const is not None else None
+            number = by.value.const
+            return number.to_bytes(size, self.program.byte_order) if write.exact and number is not None else None
         if not (by.summary.model and write.written and write.written.size and size <= 4096) or self.memory.mask(
             [write]
         ):

@@ -24,7 +24,7 @@ _TRIALS = {
     "strcat": ((_TO, _FROM, 99), (_TO + 1, _FROM + 30, 99)),
 }
 _HAND_WRITTEN = ("strcpy", "strcat", "strncpy")
-_MANY_CALLERS = 3
+MANY_CALLERS = 3
 
 
 class _Trial:
@@ -33,7 +33,7 @@ class _Trial:
     def __init__(self, program: Program, arguments: tuple[int, ...]) -> None:
         self._program, self._arguments = program, arguments
         self.word, self.language, self.is_windows = program.machine.word, program.language, program.is_windows
-        self._order = "big" if program.machine.big_endian else "little"
+        self.byte_order = program.byte_order
         self.buffers = {_TO: bytearray(b"hello\0".ljust(256, b"\xee")), _FROM: bytearray(_TEXT.ljust(256, b"\xff"))}
         self._memory = self.buffers | {_STACK_TOP & ~0xFFFF: bytearray(0x1000)}
         self._spaces: dict[int, dict[int, int]] = {pcode.REGISTER: {}, pcode.TEMPORARY: {}}
@@ -56,7 +56,7 @@ class _Trial:
         buffer[start : start + len(data)] = data
 
     def pack(self, number: int, size: int) -> bytes:
-        return (number & (1 << 8 * size) - 1).to_bytes(size, self._order)  # type: ignore[arg-type]
+        return (number & (1 << 8 * size) - 1).to_bytes(size, self.byte_order)
 
     def allocate(self, size: int) -> int:
         raise libc.Stop
@@ -70,7 +70,7 @@ class _Trial:
             return offset & (1 << 8 * size) - 1
         held = self._spaces.get(space)
         data = self.read(offset, size) if held is None else [held.get(at, 0) for at in range(offset, offset + size)]
-        return int.from_bytes(data, self._order)  # type: ignore[arg-type]
+        return int.from_bytes(data, self.byte_order)
 
     def set(self, node: pcode.Varnode, value: int) -> None:
         space, offset, size = node
@@ -154,5 +154,5 @@ def library_copy(program: Program, entry: int, listing_of: Callable[[int], Listi
         result = libc.MODELS[name](expected)
         return actual[1] == expected.buffers and (name != "strlen" or actual[0] & 0xFFFFFFFF == result)
 
-    names = [name for name in _TRIALS if name not in _HAND_WRITTEN or callers >= _MANY_CALLERS or not program.imports]
+    names = [name for name in _TRIALS if name not in _HAND_WRITTEN or callers >= MANY_CALLERS or not program.imports]
     return next((name for name in names if all(behaves_as(name, trial) for trial in _TRIALS[name])), None)

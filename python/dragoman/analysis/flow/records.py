@@ -80,7 +80,7 @@ class Written(NamedTuple):
 class Check(NamedTuple):
     function: int
     site: int
-    kind: str  # size or text
+    kind: str  # size, text, fortified or canary
     detail: str
     marks: str = ""  # the characters that a text check looks for; "*" for a class of them
 
@@ -143,7 +143,6 @@ class Sink(NamedTuple):
     origins: tuple[Origin, ...]
     checks: tuple[Check, ...] = ()
     parent: tuple[int, int] | None = None  # the callee's sink that this judges again, with this call's arguments
-    passed_up: bool = False
     owns: bool = True  # whether the buffer or text is this function's own
 
 

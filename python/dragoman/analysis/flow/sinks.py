@@ -59,8 +59,6 @@ class Sinks:
     def duties(self) -> tuple[Duty, ...]:
         """Those about library calls first. A sink whose duty is left out is judged here alone."""
         order = sorted(self._duties, key=lambda index: (not self._duties[index].api, self._duties[index].depth))
-        for index in order[:_MOST_DUTIES]:
-            self.found[index] = self.found[index]._replace(passed_up=True)
         return tuple(self._duties[index] for index in order[:_MOST_DUTIES])
 
     def _add(

@@ -212,7 +212,7 @@ class Function:
                 else:
                     source = memory.leaf(Source(self.entry, call.site, model["name"], model["input"]))
                     self._add_link(call, callee, program.argv(), [source], "loose")
-        how = "call" if call.callee in program.summaries else "unknown" if call.callee in program.imports else "loose"
+        how = "call" if program.summary_of(call.callee) else "unknown" if call.callee in program.imports else "loose"
         for wanted in call.summary.wanted:
             nodes = memory.passed(call, wanted)
             for callee in call.callees or (None,):
