@@ -157,6 +157,12 @@ class Facts(Database):
     def section_containing(self, address: int) -> dict[str, Any] | None:
         return next(iter(self.records("SELECT * FROM sections WHERE ? BETWEEN address AND end", (address,))), None)
 
+    def stub_for(self, address: int) -> int:
+        """For an import, the stub that the code calls, where there is one. Anything else stands for itself."""
+        sql = """SELECT stub.address FROM functions AS stub JOIN functions AS real ON real.address = stub.thunk
+                 WHERE stub.thunk = ? AND real.library IS NOT NULL ORDER BY stub.size DESC, stub.address"""
+        return next(iter(self.column(sql, (address,))), address)
+
     def name_at(self, address: int) -> str:
         """The function's or primary symbol's name, or nothing."""
         if function := self.function_at(address):

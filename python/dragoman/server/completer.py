@@ -1,11 +1,11 @@
 """Decompiles the rest of a program between an agent's calls, once a search has had to do without it."""
 
-import os
 import threading
 from contextlib import suppress
 
 from dragoman.errors import DragomanError
 from dragoman.task import Task
+from dragoman.workspace.base import decompiler_count
 from dragoman.workspace.headless import HeadlessWorkspace
 from dragoman.workspace.ownership import OwnerLock
 
@@ -30,7 +30,7 @@ class Completer:
             with suppress(DragomanError):  # a call that needs this work meets the same error, and can report it
                 # The smallest first. It stops for anybody who wants the project, and when a pass stores nothing.
                 while not owner.is_wanted() and batch != (batch := workspace.facts.without_details()[-_BATCH:]):
-                    workspace.fill_details(batch, self._task, max((os.cpu_count() or 1) - 1, 1))
+                    workspace.fill_details(batch, self._task, decompiler_count(in_background=True))
                 meaning.prepare(workspace, self._task)
         finally:
             self._running.release()

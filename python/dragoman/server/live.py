@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from dragoman.server import discovery, protocol, wire
+from dragoman.server import bearer, discovery, protocol, wire
 from dragoman.server.live_programs import LivePrograms
 from dragoman.server.pool import Asker
 from dragoman.server.tools_profile import ToolsProfile
@@ -43,10 +43,7 @@ class _Guard:
             return 403, "Web pages may not use this endpoint."
         # An agent's token opens MCP alone, where it cannot pose as the analyst or read a local-only program.
         token = self._agent_token if scope["path"].rstrip("/") == _MCP else self._own_token
-        scheme, _, given = headers.get("authorization", "").strip().partition(" ")
-        if not (
-            self.open and scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), token.encode())
-        ):
+        if not (self.open and bearer.carries(headers, token)):
             return (
                 401,
                 "Send `Authorization: Bearer TOKEN`. The Dragoman window shows the token, which is new each time.",

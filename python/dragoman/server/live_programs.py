@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dragoman.engine.projects import ProgramLocation, locate
+from dragoman.engine.projects import locate
 from dragoman.errors import DragomanError, InputError
 from dragoman.server import jobs, wire
 from dragoman.server.pool import Asker, absolute
@@ -40,13 +40,8 @@ _JOBS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _location(workspace: Workspace) -> ProgramLocation | None:
-    """None for a program that has never been saved."""
-    return getattr(workspace, "location", None)
-
-
 def _description(workspace: Workspace) -> Message:
-    location, saved = _location(workspace), None
+    location, saved = workspace.location, None
     with suppress(InputError):  # it has just been renamed or moved
         saved = location and location.saved()
     if not (location and saved):

@@ -1,6 +1,5 @@
 """A read-only REST server for the evidence."""
 
-import hmac
 import ipaddress
 import json
 import socket
@@ -22,6 +21,7 @@ from dragoman.errors import DragomanError, InputError
 from dragoman.evidence.graph import NotFound
 from dragoman.evidence.questions import Operation
 from dragoman.evidence.vocabulary import answer, operations
+from dragoman.server import bearer
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
@@ -60,8 +60,7 @@ def _refusal(request: Request, token: str) -> Response | None:
         return _json({"error": "Without a token, the Host must be localhost or a loopback address."}, 403)
     if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
         return _json({"error": "Requests from web pages of another origin are refused."}, 403)
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())):
+    if token and not bearer.carries(request.headers, token):
         return _json(
             {"error": "Send the token as `Authorization: Bearer TOKEN`."}, 401, **{"WWW-Authenticate": "Bearer"}
         )

@@ -93,6 +93,8 @@ class WindowProgram:
 class WindowWorkspace(Workspace):
     """It reads the window's own facts, unsaved changes included, and has the window do whatever needs Ghidra."""
 
+    location: ProgramLocation
+
     def __init__(self, location: ProgramLocation, program: WindowProgram, task: Task) -> None:
         super().__init__()
         self.location, self.program = location, program

@@ -18,6 +18,7 @@ from dragoman.server.window import WindowProgram
 from dragoman.server.wire import Message
 from dragoman.task import Task
 from dragoman.tools.call import Call
+from dragoman.workspace.base import is_partial
 from dragoman.workspace.headless import HeadlessWorkspace
 from dragoman.workspace.ownership import Turns
 
@@ -112,7 +113,7 @@ class Worker:
         if not self._local_model:
             jobs.check_shareable(workspace)
         done = jobs.JOBS[message["job"]](Call(workspace, task, author), **message["arguments"])
-        if message["job"] == "tool" and any(note.startswith("Partial:") for note in done["result"].get("notes", ())):
+        if message["job"] == "tool" and is_partial(done["result"].get("notes", ())):
             self._completer.start(workspace)
         return done
 

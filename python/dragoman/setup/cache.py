@@ -1,6 +1,5 @@
 """Lists the projects that Dragoman made, and prunes those that it could make again."""
 
-import os
 import shutil
 import sqlite3
 import time
@@ -14,7 +13,7 @@ from dragoman.engine.projects import PROJECT_NAME, STAGING_SUFFIX, WINDOW_MARKER
 from dragoman.store.base import StoreFile
 from dragoman.task import Task
 from dragoman.workspace.base import facts_path
-from dragoman.workspace.ownership import OwnerLock
+from dragoman.workspace.ownership import OwnerLock, is_locked_by_ghidra
 
 
 class Entry(NamedTuple):
@@ -108,7 +107,7 @@ def _remove(entry: Entry, task: Task) -> str:
             return "removed"
         if work := _entry(entry.folder).work:
             return f"kept: {work}"
-        if _is_locked_by_ghidra(entry.project):
+        if is_locked_by_ghidra(entry.project):
             return "kept: in use"
         derived = _derived_files(entry.folder, projects.saved_programs(entry.project))
         # Under this name it is nobody's project, so a kill cannot leave half of one.
@@ -123,18 +122,3 @@ def _remove(entry: Entry, task: Task) -> str:
         return "removed"
     finally:
         owner.release()
-
-
-def _is_locked_by_ghidra(project: Path) -> bool:
-    """A killed Ghidra leaves its lock file, but not the system's lock on it."""
-    try:
-        with project.with_suffix(".lock~").open("r+b") as file:
-            if os.name == "nt":
-                file.read(1)
-            else:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-    except FileNotFoundError:
-        return False
-    except OSError:
-        return True
-    return False

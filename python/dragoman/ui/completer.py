@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from java.awt.event import FocusListener, KeyEvent, KeyListener
 from javax.swing import BorderFactory, JList, JPopupMenu
-from jpype import JProxy, JString
+from jpype import JString
 
 from dragoman.text import one_line
 from dragoman.ui import theme
 from dragoman.ui import widgets as w
-from dragoman.ui.swing import Widgets, guarded
+from dragoman.ui.swing import Widgets, guarded, listener
 
 _MOST_SHOWN = 12
 
@@ -43,10 +43,8 @@ class Completer:
         self._popup.add(self._list)
         Widgets.onClick(self._list, 1, guarded(self._take))
         Widgets.onEdit(box, guarded(self._edited))
-        ignore = guarded(lambda: None)
-        keys = {"keyPressed": guarded(self._key, with_arguments=True), "keyReleased": ignore, "keyTyped": ignore}
-        box.addKeyListener(JProxy(KeyListener, dict=keys))
-        box.addFocusListener(JProxy(FocusListener, dict={"focusLost": guarded(self.close), "focusGained": ignore}))
+        box.addKeyListener(listener(KeyListener, keyPressed=self._key))
+        box.addFocusListener(listener(FocusListener, focusLost=lambda _: self.close()))
 
     def _before_caret(self) -> str:
         return self._box.getText(0, self._box.getCaretPosition())

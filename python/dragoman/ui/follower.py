@@ -1,6 +1,5 @@
 """Keeps an open program's facts current, and fills in its pseudo-C in the background."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -12,9 +11,9 @@ from dragoman.analysis import injection
 from dragoman.errors import Cancelled
 from dragoman.evidence.store import open_store
 from dragoman.search import meaning
-from dragoman.settings import load_settings
 from dragoman.task import Task
 from dragoman.ui.swing import explain
+from dragoman.workspace.base import decompiler_count
 from dragoman.workspace.healing import healing
 from dragoman.workspace.live import LiveWorkspace
 
@@ -95,7 +94,7 @@ class Follower:
             finished, self._pass = self._pass, None
             if finished and not self._indexing.cancelled and self._seen == self._pass_saw:
                 finished.result()  # a fault, unless the program changed under it
-            cores = load_settings().index_cores or max(1, (os.cpu_count() or 2) - 1)
+            cores = decompiler_count(in_background=True)
             self._indexing, self._pass_saw = Task(), self._seen
             smallest_first = workspace.facts.without_details()[::-1]
             self._pass = self._indexer.submit(workspace.fill_details, smallest_first, self._indexing, cores)

@@ -28,7 +28,7 @@ from dragoman.errors import DragomanError
 from dragoman.settings import load_settings
 from dragoman.task import Task
 from dragoman.ui import hook
-from dragoman.ui.swing import guarded, later
+from dragoman.ui.swing import guarded, later, listener
 from dragoman.ui.window import CHAT, windows
 from dragoman.workspace.ownership import OwnerLock
 
@@ -123,9 +123,7 @@ def _add_plugin_to_new_tools(project: Any) -> None:
             hook.open_window(tool)
             later(lambda: tool.setConfigChanged(False))  # or closing a second one would ask to save it
 
-    ignored = ("toolRemoved", "workspaceAdded", "workspaceRemoved", "workspaceSetActive", "propertyChange")
-    calls = dict.fromkeys(ignored, lambda *_: None) | {"toolAdded": guarded(added, with_arguments=True)}
-    _kept.append(jpype.JObject(jpype.JProxy(WorkspaceChangeListener, dict=calls), WorkspaceChangeListener))
+    _kept.append(jpype.JObject(listener(WorkspaceChangeListener, toolAdded=added), WorkspaceChangeListener))
     project.getToolManager().addWorkspaceChangeListener(_kept[-1])
 
 

@@ -8,24 +8,19 @@ from java.awt import BasicStroke, Cursor, Dimension, Rectangle, RenderingHints
 from java.awt.event import ComponentListener, MouseListener, MouseMotionListener
 from java.awt.geom import Path2D, RoundRectangle2D
 from javax.swing import BorderFactory, JScrollPane
-from jpype import JFloat, JProxy
+from jpype import JFloat
 
 from dragoman.reports.graph import Node
 from dragoman.reports.layout import FONT_SIZE, Box, Drawing, Point
 from dragoman.ui import theme
 from dragoman.ui import widgets as w
-from dragoman.ui.swing import Callback, Widgets, guarded
+from dragoman.ui.swing import Callback, Widgets, guarded, listener
 
 _SMALLEST_READABLE = 0.72
 _COLOURS = {"plain": ("surface", "border"), "import": ("background", "border"), "focus": ("accent-tint", "accent")}
 _ARROW_KEYS = {"LEFT": -1, "RIGHT": 1, "UP": -1j, "DOWN": 1j}
 _SOLID, _SELECTED = BasicStroke(1.2), BasicStroke(2.2)
 _DASHED = BasicStroke(1.2, BasicStroke.CAP_BUTT, BasicStroke.JOIN_ROUND, 1.0, JFloat[:]([5, 4]), 0.0)
-
-
-def _listener(interface: Any, **handlers: Callable[[Any], object]) -> Any:
-    calls = {method.getName(): guarded(lambda: None) for method in interface.class_.getMethods()}
-    return JProxy(interface, dict=calls | {name: guarded(act, with_arguments=True) for name, act in handlers.items()})
 
 
 def _polygon(path: Any, corners: list[Point]) -> Any:
@@ -86,10 +81,8 @@ class Picture:
         canvas = self.canvas = w.named(Widgets.canvas(Callback(self._paint)), "Graph picture")
         canvas.setBackground(theme.color("background"))
         canvas.setFocusable(True)
-        canvas.addMouseListener(_listener(MouseListener, mousePressed=self._pressed, mouseClicked=self._clicked))
-        canvas.addMouseMotionListener(
-            _listener(MouseMotionListener, mouseMoved=self._moved, mouseDragged=self._dragged)
-        )
+        canvas.addMouseListener(listener(MouseListener, mousePressed=self._pressed, mouseClicked=self._clicked))
+        canvas.addMouseMotionListener(listener(MouseMotionListener, mouseMoved=self._moved, mouseDragged=self._dragged))
         Widgets.onPopup(canvas, guarded(self._popup, with_arguments=True))
         keys: dict[str, w.Action] = {key: partial(self._step, way) for key, way in _ARROW_KEYS.items()}
         keys |= {"ENTER": lambda: self._open(self._selected), "shift ENTER": self._enter}
@@ -99,12 +92,12 @@ class Picture:
             w.on_key(canvas, key, action)
         self.component = w.scrolling(canvas)
         self.component.getVerticalScrollBar().setUnitIncrement(24)
-        self.component.addComponentListener(_listener(ComponentListener, componentResized=lambda _: self._resized()))
+        self.component.addComponentListener(listener(ComponentListener, componentResized=lambda _: self._resized()))
         if inline:
             self.component.setVerticalScrollBarPolicy(JScrollPane.VERTICAL_SCROLLBAR_NEVER)
             self.component.setBorder(BorderFactory.createEmptyBorder())
-            for listener in self.component.getMouseWheelListeners():
-                self.component.removeMouseWheelListener(listener)
+            for wheel in self.component.getMouseWheelListeners():
+                self.component.removeMouseWheelListener(wheel)
         self._set_scale(1.0)
 
     def zoom(self, factor: float) -> None:

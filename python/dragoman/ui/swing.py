@@ -14,7 +14,7 @@ from java.awt import Toolkit
 from java.awt.datatransfer import StringSelection
 from java.awt.event import InputEvent
 from javax.swing import SwingUtilities, Timer
-from jpype import JClass
+from jpype import JClass, JProxy
 
 from dragoman.errors import DragomanError
 
@@ -79,6 +79,12 @@ def guarded(action: Callable[..., object], *, with_arguments: bool = False) -> C
             Msg.showWarn("Dragoman", None, "Dragoman", explain(error).replace("<", "‹"))  # the dialog reads HTML
 
     return run
+
+
+def listener(interface: Any, **handlers: Callable[..., object]) -> Any:
+    """For an interface of several methods. Those with no handler do nothing."""
+    calls = {method.getName(): guarded(lambda: None) for method in interface.class_.getMethods()}
+    return JProxy(interface, dict=calls | {name: guarded(act, with_arguments=True) for name, act in handlers.items()})
 
 
 def later(action: Callable[[], object]) -> None:

@@ -93,16 +93,13 @@ class Table:
         self._selection_changed()
 
     def _build(self) -> None:
-        self.component.removeAll()
         if self._filter is not None:
             self._filter.dispose()
         self.table = self._filter = None
         if self.cells.rows:
-            self.component.add(self._new_table())
+            w.refill(self.component, self._new_table())
         else:
-            self.component.add(w.column(w.paragraph(self._empty, tone="muted"), padding=12))
-        self.component.revalidate()
-        self.component.repaint()
+            w.refill(self.component, w.column(w.paragraph(self._empty, tone="muted"), padding=12))
 
     def _new_table(self) -> Any:
         headings = [w.never_markup(one_line(name, 60).replace("_", " ").capitalize()) for name in self.cells.columns]

@@ -167,6 +167,15 @@ def frame(center: Any = None, *, top: Any = None, bottom: Any = None) -> Any:
     return made
 
 
+def refill(frame: Any, content: Any) -> None:
+    """Make `content` all that a frame holds."""
+    if content.getParent() != frame:
+        frame.removeAll()
+        frame.add(content)
+        frame.revalidate()
+        frame.repaint()
+
+
 def split(top: Any, bottom: Any, share: float = 0.5) -> Any:
     for part, height in ((top, share), (bottom, 1 - share)):
         part.setMinimumSize(Dimension(40, 40))

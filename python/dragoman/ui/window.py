@@ -12,6 +12,7 @@ from generic.theme import Gui, ThemeListener
 from ghidra.app.services import GoToService
 
 from dragoman.agent.place import Place
+from dragoman.engine.java import compat
 from dragoman.errors import InputError
 from dragoman.facts.targets import resolve
 from dragoman.tools.call import Call
@@ -121,10 +122,7 @@ class Window:
         def find(call: Call) -> int:
             facts = call.workspace.facts
             key = resolve(facts, target) if isinstance(target, str) else target or 0
-            # An import has no place in the listing, but its stub has.
-            sql = """SELECT t.address FROM functions AS t JOIN functions AS f ON t.thunk = f.address
-                     WHERE f.address = ? AND f.library IS NOT NULL ORDER BY t.size DESC"""
-            return next(iter(facts.column(sql, (key,))), key)
+            return facts.stub_for(key)  # an import has no place in the listing
 
         def move(key: int) -> None:
             self.tool.getService(GoToService).goTo(program.spaces.address(key), program.java)
@@ -147,12 +145,8 @@ class Window:
             )
         else:
             content = self.view(name).component
-        if content.getParent() != holder:
-            holder.removeAll()
-            holder.setBackground(theme.color("background"))
-            holder.add(content)
-            holder.revalidate()
-            holder.repaint()
+        holder.setBackground(theme.color("background"))
+        w.refill(holder, content)
 
     def _showing(self) -> list[View]:
         names = [name for name, holder in self._holders.items() if holder.isShowing()]
@@ -194,6 +188,7 @@ class Window:
         self._reload_soon()
 
     def _closed(self, java: Any) -> None:
+        compat.forget_start_location(self.tool, java)
         for program in [program for program in self._views if program.java == java]:
             self._drop_views(program)
             del self._views[program]

@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from dragoman import paths, privacy
-from dragoman.engine.projects import short_hash
+from dragoman.engine.projects import ProgramLocation, short_hash
 from dragoman.engine.records import FunctionDetails
 from dragoman.errors import DragomanError
 from dragoman.facts import details
@@ -30,6 +30,8 @@ Embedder = Callable[[Sequence[str], Task], list[list[float]]]
 SECONDS_PER_FUNCTION = 60
 _LEAST_SECONDS, _BYTES_PER_SECOND = 10, 400  # a small function that takes long has run off into other code
 TIMED_OUT = "it ran out of time"
+_PARTIAL = "Partial:"
+_UNANALYSED = "This program has not been analysed. Do that in Ghidra."
 _SECONDS_PER_BATCH = 0.5
 _MOST_WORKERS = 8  # each is a native process, and Python cannot feed more
 
@@ -39,17 +41,17 @@ def facts_path(project: Path, file_id: str) -> Path:
     return folder / f"{short_hash(f'{project.resolve()}:{file_id}')}-{FORMAT}.sqlite"
 
 
-def _usual_workers() -> int:
+def is_partial(notes: Iterable[str]) -> bool:
+    """Whether a result was made without some of the pseudo-C."""
+    return any(note.startswith(_PARTIAL) for note in notes)
+
+
+def decompiler_count(*, in_background: bool = False) -> int:
+    """In the background one core stays free. Otherwise there is one to spare, as one often waits for the GIL."""
     from dragoman.settings import load_settings
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return load_settings().index_cores or min(cores + 1, _MOST_WORKERS)  # one is often waiting for the GIL
-
-
-def _instruction_reader(engine: Engine) -> Callable[[int, Task, int], FunctionDetails]:
-    from dragoman.engine.java.listing import Listing
-
-    return engine.part(Listing).instructions
+    wanted = (os.process_cpu_count() or 1) + (-1 if in_background else 1)
+    return load_settings().index_cores or max(1, min(wanted, _MOST_WORKERS))
 
 
 def _take[T](queue: SimpleQueue[T], most: int) -> list[T]:
@@ -65,6 +67,7 @@ def _take[T](queue: SimpleQueue[T], most: int) -> list[T]:
 class Workspace(ABC):
     facts: Facts
     store: ProgramStore
+    location: ProgramLocation | None  # None for a program that has never been saved in a project
     # Whether a whole-program question waits for all the pseudo-C, or answers at once and says what is pending.
     waits_for_details = True
     embedder: Embedder | None = None  # the endpoint's embedding model, where a front end has lent it to search
@@ -90,7 +93,11 @@ class Workspace(ABC):
 
     def notes(self) -> list[str]:
         """What a reader of any result should know."""
-        return list(self.facts.about["notes"].values())
+        unanalysed = [] if self.facts.about["analysed"] or self.is_analysing() else [_UNANALYSED]
+        return [*unanalysed, *self.facts.about["notes"].values()]
+
+    def is_analysing(self) -> bool:
+        return False
 
     def _follow(self, engine: Engine, task: Task) -> None:
         """Update the facts with what has changed in the program."""
@@ -136,7 +143,7 @@ class Workspace(ABC):
         return self.coverage(self.facts.pending())
 
     def coverage(self, pending: int) -> list[str]:
-        notes = [f"Partial: {counted(pending, 'function')} still to be decompiled."] if pending else []
+        notes = [f"{_PARTIAL} {counted(pending, 'function')} still to be decompiled."] if pending else []
         sql = "SELECT count(*) FROM code WHERE error != ''"
         if failed := self.facts.cached("failed", ("details",), lambda: self.facts.value(sql)):
             notes.append(f"{counted(failed, 'function')} did not decompile.")
@@ -153,7 +160,14 @@ class Workspace(ABC):
         """Every function's instructions, without waiting for the decompiler."""
         read = "SELECT function FROM code UNION SELECT function FROM instructions"
         missing = self.facts.column(f"SELECT address FROM functions WHERE {HAS_CODE} AND address NOT IN ({read})")
-        self._fill(missing, "Reading instructions", _instruction_reader, details.store_instructions, task, 1)
+        self._fill(
+            missing,
+            "Reading instructions",
+            lambda engine: engine.function_instructions,
+            details.store_instructions,
+            task,
+            1,
+        )
 
     def fill_flows(self, functions: Iterable[int], task: Task) -> None:
         missing = sorted(set(functions).difference(self.facts.column("SELECT function FROM flows")))
@@ -177,7 +191,7 @@ class Workspace(ABC):
         with self.engine(task) as engine, task.interrupting(stop.cancel):
             revision, read = self._revision, reader(engine)
             finished: SimpleQueue[Future[T | None]] = SimpleQueue()
-            pool, done = ThreadPoolExecutor(workers or _usual_workers(), "decompile"), 0
+            pool, done = ThreadPoolExecutor(workers or decompiler_count(), "decompile"), 0
             try:
                 sizes = dict(self.facts.rows("SELECT address, size FROM functions"))
                 for function in functions:

@@ -77,6 +77,8 @@ def _identity_of(file: Path) -> int | None:
 
 
 class HeadlessWorkspace(Workspace):
+    location: ProgramLocation
+
     def __init__(self, location: ProgramLocation, task: Task, *, analysis_ahead: bool = False) -> None:
         """`analysis_ahead`: this process will go on to analyse other programs, so its JVM is tuned for long work."""
         super().__init__()
@@ -284,8 +286,7 @@ class HeadlessWorkspace(Workspace):
         return self._project_lock.is_a_windows()
 
     def notes(self) -> list[str]:
-        unanalysed = [] if self.facts.about["analysed"] else ["This program has not been analysed. Do that in Ghidra."]
-        return unanalysed + ([_IN_A_WINDOW] if self.is_in_a_window() else []) + super().notes()
+        return ([_IN_A_WINDOW] if self.is_in_a_window() else []) + super().notes()
 
     def close(self) -> None:
         with self._turns.lock:

@@ -45,6 +45,7 @@ class LiveWorkspace(Workspace):
         self._engine = engine
         self._identify = identify
         self._identity = identify()
+        self.location = self._identity.location
         self._closed = False
         self._next_read = 0.0
         self._published: object = None
@@ -54,10 +55,6 @@ class LiveWorkspace(Workspace):
         if (saved := self._saved_facts_path()) and saved.exists():
             with _opened(saved) as published:
                 published.copy_to(self.facts)
-
-    @property
-    def location(self) -> ProgramLocation | None:
-        return self._identity.location
 
     def _saved_facts_path(self) -> Path | None:
         return facts_path(self.location.project, self._identity.file_id) if self.location else None
@@ -70,7 +67,7 @@ class LiveWorkspace(Workspace):
             identity = self._identify()
             if identity.file_id != self._identity.file_id:
                 self.store = self.store.fork(identity.file_id)
-            self._identity = identity
+            self._identity, self.location = identity, identity.location
             if engine.is_analysing() and time.monotonic() < self._next_read and self.facts.about:
                 return
             started = time.monotonic()
@@ -110,8 +107,7 @@ class LiveWorkspace(Workspace):
     def notes(self) -> list[str]:
         if self.is_analysing():
             return ["Ghidra is still analysing, so functions and references may be missing.", *super().notes()]
-        unanalysed = [] if self.facts.about["analysed"] else ["This program has not been analysed. Do that in Ghidra."]
-        return unanalysed + super().notes()
+        return super().notes()
 
     def publish(self, task: Task) -> None:
         """If the program is as it was saved, hand these facts to later commands and windows."""

@@ -21,6 +21,21 @@ def _stem(project: Path) -> Path:
     return paths.private_folder(paths.home() / "locks") / short_hash(str(project))
 
 
+def is_locked_by_ghidra(project: Path) -> bool:
+    """A killed Ghidra leaves its lock file, but not the system's lock on it."""
+    try:
+        with project.with_suffix(".lock~").open("rb") as file:
+            if os.name == "nt":
+                file.read(1)
+            else:
+                os.lockf(file.fileno(), os.F_TEST, 0)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
+
+
 class OwnerLock:
     """The system releases it when its process dies, so a kill leaves nothing to clean up."""
 
@@ -63,7 +78,7 @@ class ProjectLock:
     """Tells whether Ghidra's own lock on a project is a window's or a headless command's, without taking it."""
 
     def __init__(self, project: Path) -> None:
-        self._lock = project.with_suffix(".lock")
+        self._project, self._lock = project, project.with_suffix(".lock")
         self._claim = _stem(project).with_suffix(".headless")
 
     def _written(self) -> str:
@@ -91,18 +106,9 @@ class ProjectLock:
         written = self._written()
         if not written or (self._claim.exists() and self._claim.read_text("ascii") in (written, _OPENING)):
             return False
-        return not self._is_abandoned()
-
-    def _is_abandoned(self) -> bool:
-        """A Ghidra that is running also has the system lock a second file."""
-        if sys.platform == "win32" or "jpype" in sys.modules:  # closing that file would drop this process's own lock
-            return False
-        try:
-            with open(f"{self._lock}~", "rb") as file:  # noqa: PTH123
-                os.lockf(file.fileno(), os.F_TEST, 0)
-        except OSError:
-            return False
-        return True
+        # With a JVM here, closing the second file might drop this process's own lock on it.
+        can_tell = "jpype" not in sys.modules and self._project.with_suffix(".lock~").exists()
+        return not can_tell or is_locked_by_ghidra(self._project)
 
 
 class Turns:

@@ -1,5 +1,6 @@
 """All that differs between Ghidra 12 and the embedded 10.3."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ghidra.app.decompiler import DecompileOptions
 from ghidra.program.model.pcode import JumpTable
 from ghidra.program.model.symbol import SourceType
 from java.io import File
+from java.lang import NoSuchFieldException
 
 EMBEDDED = not hasattr(SourceType, "AI")
 
@@ -57,6 +59,14 @@ def disable_execute_annotation() -> None:
     private_field(name, "ANNOTATED_STRING_HANDLERS").set(None, handlers)
     by_name = {word: handler for handler in handlers for word in handler.getSupportedAnnotations()}
     private_field(name, "ANNOTATED_STRING_MAP").set(None, jpype.JClass("java.util.HashMap")(by_name))
+
+
+def forget_start_location(tool: Any, program: Any) -> None:
+    """Ghidra keeps each closed program, as the value of a weak map refers to its key."""
+    for plugin in tool.getManagedPlugins():
+        if plugin.getName() == "ProgramStartingLocationPlugin":
+            with suppress(NoSuchFieldException):  # as in 10.3, and perhaps in a later release
+                private_field(plugin.getClass().getName(), "startLocationsMap").get(plugin).remove(program)
 
 
 def initialize_extensions() -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dragoman.engine.java.application import transaction
 from dragoman.engine.java.session import Session
 
 _OPTIONS, _RECORDS = "Dragoman Notebook", "Records"
@@ -24,13 +25,10 @@ class Publisher:
         program = self._session.program
         places = {self._session.spaces.address(key): text for key, text in bookmarks.items()}
         manager = program.getBookmarkManager()
-        transaction = program.startTransaction("Publish Notebook")
-        try:
+        with transaction(program, "Publish Notebook"):
             program.getOptions(_OPTIONS).setString(_RECORDS, records)
             for old in list(manager.getBookmarksIterator(_BOOKMARK[0])):
                 if old.getCategory() == _BOOKMARK[1]:
                     manager.removeBookmark(old)
             for address, text in places.items():
                 manager.setBookmark(address, *_BOOKMARK, text)
-        finally:
-            program.endTransaction(transaction, True)

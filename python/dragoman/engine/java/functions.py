@@ -19,6 +19,10 @@ _SUMS = {PcodeOp.INT_ADD, PcodeOp.PTRSUB}
 _DEEPEST_TRACE = 8
 
 
+def instructions_of(function: Any) -> Column:
+    return Column(function.getProgram().getListing().getInstructions(function.getBody(), True), Instruction)
+
+
 def instruction_rows(instructions: Column, spaces: Spaces) -> list[tuple[int, int, str]]:
     columns = spaces.keys(instructions, "getMinAddress"), instructions.numbers("getLength"), instructions.texts()
     return list(zip(*columns, strict=True))
@@ -27,7 +31,7 @@ def instruction_rows(instructions: Column, spaces: Spaces) -> list[tuple[int, in
 def details(function: Any, results: Any, spaces: Spaces) -> FunctionDetails:
     """`results` is the function's decompilation, which may have failed."""
     found = FunctionDetails(spaces.memory_key(function.getEntryPoint()))
-    instructions = Column(function.getProgram().getListing().getInstructions(function.getBody(), True), Instruction)
+    instructions = instructions_of(function)
     found.instructions = instruction_rows(instructions, spaces)
     high = results.getHighFunction()
     if not results.decompileCompleted() or high is None:

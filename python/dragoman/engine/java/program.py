@@ -66,6 +66,12 @@ class Engine:
         function = self._session.function(entry)
         return functions.details(function, self._decompilers.decompile(function, task, seconds), self._session.spaces)
 
+    def function_instructions(self, entry: int, task: Task, seconds: int = 0) -> FunctionDetails:
+        """Without the decompiler."""
+        task.check()
+        instructions = functions.instructions_of(self._session.function(entry))
+        return FunctionDetails(entry, instructions=functions.instruction_rows(instructions, self._session.spaces))
+
     def function_flow(self, entry: int, task: Task, seconds: int = 0) -> FunctionFlow:
         function = self._session.function(entry)
         high = self._decompilers.decompile(function, task, seconds).getHighFunction()

@@ -56,7 +56,7 @@ class Reads:
     def info(self, given: Operation) -> dict[str, Any]:
         facts, about = self._facts, self._facts.about
         spans = facts.rows(f"SELECT address, end FROM sections {_IN_ORDER}")
-        location = getattr(self._call.workspace, "location", None)
+        location = self._call.workspace.location
         return {
             "name": about["name"],
             "executablePath": str(location.binary) if location and location.binary else "",

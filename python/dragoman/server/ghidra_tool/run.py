@@ -39,10 +39,10 @@ def run(call: Call, request: dict[str, Any], allowed: bool) -> dict[str, Any]:
         if not (owned := headless(call, "rebuild", allowed)).imported:
             owned.rebuild(call.task)
     result = _batch(call, given.operations, allowed) if given.action == "batch" else _one(call, given, allowed)
-    cached = not getattr(workspace, "imported", False)
+    cached = True
     if isinstance(workspace, HeadlessWorkspace):
-        workspace.imported = False
-    location, about = getattr(workspace, "location", None), workspace.facts.about
+        cached, workspace.imported = not workspace.imported, False
+    location, about = workspace.location, workspace.facts.about
     envelope = {"artifact": about["sha256"], "cached": cached, "project": str(location.project) if location else ""}
     notes = workspace.notes()
     return envelope | {"program": about["name"], "result": result} | ({"notes": notes} if notes else {})

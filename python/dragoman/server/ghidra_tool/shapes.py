@@ -44,12 +44,7 @@ class Shapes:
             key = self._addresses.parse(given.address)  # here "add" is an address
             known = key is not None and (self.facts.section_containing(key) or self.facts.function_at(key))
             return key if key is not None and known else resolve(self.facts, given.address)
-        key = resolve(self.facts, given.name)
-        # An import's name means the stub that the code calls, where there is one.
-        sql = """SELECT min(stub.address) FROM functions AS stub JOIN functions AS real ON real.address = stub.thunk
-                 WHERE stub.thunk = ? AND real.library IS NOT NULL"""
-        stub = self.facts.value(sql, (key,))
-        return key if stub is None else stub
+        return self.facts.stub_for(resolve(self.facts, given.name))
 
     def holder(self, key: int) -> Function | None:
         return self.facts.function_at(key) or self.facts.function_containing(key)

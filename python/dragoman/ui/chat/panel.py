@@ -134,12 +134,8 @@ class ChatView(View):
 
     def search_chats(self) -> None:
         text = self.header.search.getText().strip()
-        wanted = self._hits_scroller if text else self.transcript.component
-        if wanted.getParent() is None:
-            self._middle.removeAll()
-            self._middle.add(wanted)
-            self._middle.validate()
-            self._middle.repaint()
+        w.refill(self._middle, self._hits_scroller if text else self.transcript.component)
+        self._middle.validate()  # at once, since a hit is scrolled to next
 
         def find(call: Call) -> tuple[list[StoredMessage], dict[int, str]]:
             chats = call.workspace.store.chats

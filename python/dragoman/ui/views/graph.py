@@ -157,10 +157,7 @@ class GraphView(View):
 
     def _set_body(self, content: Any) -> None:
         had_focus = self._body.isAncestorOf(self.window.tool.getToolFrame().getFocusOwner())
-        self._body.removeAll()
-        self._body.add(content)
-        self._body.revalidate()
-        self._body.repaint()
+        w.refill(self._body, content)
         if had_focus and self.picture:
             self.picture.canvas.requestFocusInWindow()
 

@@ -12,7 +12,8 @@ from dragoman.ui.prose import Prose
 from dragoman.ui.view import View
 
 # The page that explains each view, where it has another name.
-_PAGES = {"chat": "window", "changes": "edits", "overview": "investigations", "graph": "reports", "help": "window"}
+_PAGES = {"changes": "edits", "overview": "investigations", "graph": "reports"}
+_GENERAL = "window"
 _IMAGE = re.compile(r"^!\[.*\]\(.*\)$", re.M)
 _LINK = re.compile(r"(?<!`)\[([^\]`\n]+)\]\([\w./#-]+\)")
 
@@ -27,7 +28,8 @@ class HelpView(View):
         return w.frame(self._scroller, top=w.column(self._pages, padding=8))
 
     def show_page_for(self, view: str) -> None:
-        self._pages.setSelectedIndex([file.stem for file in self._files].index(_PAGES.get(view, view)))
+        pages, wanted = [file.stem for file in self._files], _PAGES.get(view, view)
+        self._pages.setSelectedIndex(pages.index(wanted if wanted in pages else _GENERAL))
 
     def _show_chosen(self) -> None:
         self.run(partial(_read, self._files[self._pages.getSelectedIndex()]), self._show, key="page", refresh=False)

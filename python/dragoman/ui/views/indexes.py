@@ -78,7 +78,7 @@ class IndexesView(View):
         self._chooser.setEnabled(bool(shown.chosen))
         self._refresh_button.setVisible(bool(source))
         self._source.setVisible(bool(source))
-        self._source.setText(w.never_markup(source if len(source) < 200 else f"{source[:199]}…"))
+        self._source.setText(source if len(source) < 200 else f"{source[:199]}…")
         self.table.show(shown.cells, empty=_EMPTY if shown.chosen else _INTRODUCTION)
 
     def _chosen(self) -> None:

@@ -108,10 +108,7 @@ class OverviewView(View):
         self._page.setSelectedIndex(_PAGES.index(page))
 
     def _page_chosen(self) -> None:
-        self._body.removeAll()
-        self._body.add(self._bodies.get(self._shown_page(), self.table.component))
-        self._body.revalidate()
-        self._body.repaint()
+        w.refill(self._body, self._bodies.get(self._shown_page(), self.table.component))
         self.status.show("")
         self._fill_table()
         self._select_wanted()

@@ -73,7 +73,7 @@ class ScriptsView(View):
         is_same, self._row = bool(row and self._row and row["name"] == self._row["name"]), row
         if row is None:
             self._header.replaceFrom(0, w.paragraph("Select a script to read or run it.", tone="muted"))
-            self._set_body(w.frame())
+            w.refill(self._body, w.frame())
             return
         script, waits = row["script"], row["standing"] == "needs approval"
         self._fields = {name: self._field(name, row["parameters"]) for name in row["parameters"]["properties"]}
@@ -98,19 +98,13 @@ class ScriptsView(View):
         hint = "at the cursor" if hint == "required" and name in _AT_CURSOR else hint
         return w.named(w.text_field(hint, self._run), f"Argument {name}")
 
-    def _set_body(self, content: Any) -> None:
-        self._body.removeAll()
-        self._body.add(content)
-        self._body.revalidate()
-        self._body.repaint()
-
     def _show_source(self) -> None:
         if self._row:
             script = self._row["script"]
             is_bare = script.description == script.name.replace("_", " ")
             said = None if is_bare else w.paragraph(script.description, "small")
             content = w.column(said, w.card(code_block(script.source.rstrip(), "python"), fill="surface"))
-            self._set_body(w.scrolling(content.padded(0, 10, 8, 10)))
+            w.refill(self._body, w.scrolling(content.padded(0, 10, 8, 10)))
 
     def _menu(self) -> list[w.MenuItem]:
         if not self._row:
@@ -210,7 +204,7 @@ class ScriptsView(View):
     def _show_output(self, heading: str, content: Any) -> None:
         label = w.named(w.label(heading, "small", "muted"), "Outcome")
         bar = w.column(w.rule(), w.row(label, w.button("Source", self._show_source, "link"), stretch=label), gap=2)
-        self._set_body(w.frame(content, top=bar.padded(0, 10, 2, 10)))
+        w.refill(self._body, w.frame(content, top=bar.padded(0, 10, 2, 10)))
 
     def _fill(self, script: Script) -> None:
         arguments = self._arguments()

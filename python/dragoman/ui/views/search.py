@@ -7,7 +7,7 @@ from dragoman.query.complete import completions, word_start
 from dragoman.query.run import run_query
 from dragoman.query.tree import LocatedError
 from dragoman.search.run import search
-from dragoman.text import counted
+from dragoman.text import counted, one_line
 from dragoman.tools.call import Call
 from dragoman.tools.render import columns_of
 from dragoman.ui import theme
@@ -17,6 +17,7 @@ from dragoman.ui.preview import RowPreview
 from dragoman.ui.swing import COMMAND, copy
 from dragoman.ui.table import Cells, Record, Table
 from dragoman.ui.view import View
+from dragoman.workspace.base import is_partial
 
 _MOST_ROWS = 50_000
 _MOST_BY_MEANING = 50
@@ -170,11 +171,7 @@ class SearchView(View):
     def _set_body(self, content: Any, summary: str = "") -> None:
         self._summary.setText(summary)
         self._add.setVisible(bool(summary) and bool(self.table.cells.rows))
-        if content.getParent() != self._body:
-            self._body.removeAll()
-            self._body.add(content)
-            self._body.revalidate()
-            self._body.repaint()
+        w.refill(self._body, content)
 
     def _show(self, found: _Found) -> None:
         self._is_running = False
@@ -182,8 +179,8 @@ class SearchView(View):
             self.table.show(found.cells)
             cut = f"{len(found.cells.rows):,} of " * (found.total > len(found.cells.rows))
             self._set_body(self._results, cut + counted(found.total, "row"))
-            is_partial = any(note.startswith("Partial") for note in found.notes)
-            self.status.show(" ".join(found.notes), action=("Search Again", self.reload) if is_partial else None)
+            again = ("Search Again", self.reload) if is_partial(found.notes) else None
+            self.status.show(" ".join(found.notes), action=again)
             if self._is_outdated:
                 self._run(self._shown)
 
@@ -272,8 +269,7 @@ class SearchView(View):
 
     def _history_menu(self) -> list[w.MenuItem]:
         def item(search: _Search) -> w.MenuItem:
-            text = search.text if len(search.text) < 70 else f"{search.text[:69]}…"
-            return f"{_MODES[search.mode].label}: {text}", lambda: self._start(search)
+            return f"{_MODES[search.mode].label}: {one_line(search.text, 70)}", lambda: self._start(search)
 
         def clear() -> None:
             self._history = []

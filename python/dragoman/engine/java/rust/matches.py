@@ -8,12 +8,11 @@ from typing import Any
 
 from ghidra.app.cmd.function import CreateFunctionCmd
 from ghidra.program.flatapi import FlatProgramAPI
-from ghidra.program.model.listing import Instruction
 from ghidra.program.model.symbol import RefType, SourceType
 from java.util import ArrayList
 
 from dragoman.engine.java import compat
-from dragoman.engine.java.columns import Column
+from dragoman.engine.java.functions import instructions_of
 
 _LEA = re.compile(rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....))", re.S)  # from the instruction pointer
 _DISPATCH = re.compile(r"MOVSXD (\w+),dword ptr \[(\w+) \+ \w+\*0x4\];ADD \1,\2;JMP \1")
@@ -42,7 +41,7 @@ def _addresses_taken(flat: Any) -> Iterator[int]:
 
 def _jumps(function: Any) -> list[tuple[Any, int]]:
     """Each unresolved jump through a table, with the table's address."""
-    code = Column(function.getProgram().getListing().getInstructions(function.getBody(), True), Instruction)
+    code = instructions_of(function)
     texts, found = code.texts(), []
     for index, text in enumerate(texts):
         dispatch = text.startswith("JMP R") and _DISPATCH.fullmatch(";".join(texts[index - 2 : index + 1]))
