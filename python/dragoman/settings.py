@@ -1,6 +1,5 @@
 """Settings: the environment, then the file that --env-file names, then settings.toml."""
 
-import codecs
 import difflib
 import io
 import json
@@ -11,12 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 
 from dragoman import paths
 from dragoman.api_url import normal_url
 from dragoman.errors import DragomanError, InputError
+from dragoman.files import read_text, replacing
 
 PREFIX = "DRAGOMAN_"
 _UNPREFIXED = ("api_base", "model_name", "llm_stream", "llm_timeout")
@@ -25,14 +24,13 @@ _READ_ELSEWHERE = ("GHIDRA_INSTALL_DIR", "GHIDRA_HOME", "JAVA_HOME", "DRAGOMAN_E
 _SECRET_HEADER = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
 _SWITCH = dict.fromkeys(("1", "yes", "on"), "true") | dict.fromkeys(("0", "no", "off"), "false")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
-_MAX_FILE_BYTES = 1 << 20
 _MAX_SECONDS = 30 * 86400
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """`Settings(...)` holds only what it is given; `load_settings()` reads the user's."""
 
-    model_config = SettingsConfigDict(frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
 
     api_base: str = ""
     model_name: str = ""
@@ -51,13 +49,6 @@ class Settings(BaseSettings):
     analysis_seconds: int = Field(default=0, ge=0, le=_MAX_SECONDS)
     index_cores: int = Field(default=0, ge=0)
 
-    @classmethod
-    def settings_customise_sources(
-        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # The stock sources merge silently. Errors and keys both depend on where each value came from.
-        return (init_settings,)
-
     @field_validator("api_base")
     @classmethod
     def _address(cls, value: str) -> str:
@@ -74,8 +65,8 @@ class Settings(BaseSettings):
     @field_validator("llm_timeout", "script_timeout", "analysis_seconds", mode="before")
     @classmethod
     def _duration(cls, value: object) -> object:
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hours?)", str(value).lower())
-        return float(found[1]) * _SECONDS[found[2][0]] if found else value
+        seconds = parse_seconds(str(value))
+        return value if seconds is None else seconds
 
     @field_validator("context_tokens", mode="before")
     @classmethod
@@ -108,6 +99,12 @@ class Settings(BaseSettings):
             if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or not re.fullmatch(r"[ -~]+", value.get_secret_value()):
                 raise ValueError('write each header in ASCII as "Name: value", or all as a JSON object')
         return headers
+
+
+def parse_seconds(typed: str) -> float | None:
+    """A time such as 90, 90s, 5 min or 1h."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hours?)?", typed.strip().lower())
+    return float(found[1]) * _SECONDS[(found[2] or "s")[0]] if found else None
 
 
 def settings_file() -> Path:
@@ -174,7 +171,9 @@ def save_settings(**changes: object) -> Settings:
                     document.pop(field, None)
                 else:
                     document[field] = _savable(getattr(checked, field))
-            _replace(file, tomlkit.dumps(document))
+            with replacing(file) as staged:
+                staged.touch(mode=0o600)
+                staged.write_text(tomlkit.dumps(document), "utf-8")
     except OSError as error:
         raise DragomanError(f"Cannot write {file}: {error.strerror}. Check its folder's rights and space.") from None
     return load_settings()
@@ -201,7 +200,7 @@ def _environment_values() -> dict[str, tuple[str, str]]:
 def _env_file_variables(file: Path) -> dict[str, str]:
     from dotenv import dotenv_values
 
-    values = dotenv_values(stream=io.StringIO(_read_text(file)))
+    values = dotenv_values(stream=io.StringIO(read_text(file)))
     return _tidied({name.upper(): value for name, value in values.items()})
 
 
@@ -211,7 +210,7 @@ def _tidied(variables: Mapping[str, str | None]) -> dict[str, str]:
 
 def _saved_text() -> tuple[str, dict[str, Any]]:
     file = settings_file()
-    text = _read_text(file) if file.exists() else ""
+    text = read_text(file) if file.exists() else ""
     try:
         return text, tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -261,27 +260,3 @@ def _savable(value: object) -> object:
             raise InputError(f"The header {name} looks secret, so it is not saved. Set {PREFIX}EXTRA_HEADERS instead.")
         return {name: secret.get_secret_value() for name, secret in value.items()}
     return str(value.absolute()) if isinstance(value, Path) else value
-
-
-def _read_text(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(_MAX_FILE_BYTES + 1)
-        if len(data) > _MAX_FILE_BYTES:
-            raise InputError(f"{file} is over 1 MB, too large for settings. Check that it is the right file.")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell's > writes it
-        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path and its rights.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _replace(file: Path, text: str) -> None:
-    staged = file.with_name(f"{file.name}.new")
-    staged.touch(mode=0o600)
-    with staged.open("w", encoding="utf-8") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    staged.replace(file)

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from dragoman.cli.output import clear_progress, emit, tell
-from dragoman.cli.program import Json, _resigned, on_program
+from dragoman.cli.program import Json, binary_of, on_program, output_file
+from dragoman.cli.signatures import with_parameters
 from dragoman.errors import DragomanError, InputError
+from dragoman.files import writable, write_text
 from dragoman.text import counted, one_line
 from dragoman.tools.render import render
 
@@ -52,9 +54,7 @@ def _readable(file: Path | None) -> Path | None:
 
 
 def _writable(file: Path | None) -> Path | None:
-    if file and (file.is_dir() or not file.absolute().parent.is_dir()):
-        raise InputError(f"{file} is a folder, or in one that does not exist. Name a file to write.")
-    return file
+    return file and writable(file)
 
 
 def _option(*names: str, **settings: Any) -> Any:
@@ -93,7 +93,7 @@ def gated(kind: Kind) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
             chosen["form"] = chosen["form"] or (Format.JSON if as_json else _form_of(chosen["output"]))
             return _finish(call, (kind, values.get("bnql") or values.get("question") or "", result), **chosen)
 
-        return on_program(_resigned(run, list({**own, **added}.values())))
+        return on_program(with_parameters(run, {**own, **added}.values()))
 
     return decorate
 
@@ -121,11 +121,12 @@ def _finish(
     text = _rendered(call, outcome, form)
     clear_progress()
     if output:
-        _write(call, output, "\ufeff" * (form == Format.CSV) + text)  # Excel needs the mark to read UTF-8
+        mark = "\ufeff" if form == Format.CSV else ""  # Excel needs it to read UTF-8
+        write_text(output_file(call.workspace, output), mark + text)
     else:
         emit(text.removesuffix("\n"), False)
     if write_baseline:
-        _write(call, write_baseline, baselines.text_of(outcome.findings))
+        write_text(output_file(call.workspace, write_baseline), baselines.text_of(outcome.findings))
         tell(f"Accepted {counted(len(outcome.findings), 'finding')} into {write_baseline}.")
     elif fail_on:
         for note in outcome.notes:
@@ -167,27 +168,9 @@ def _rows_of(outcome: Outcome) -> list[dict[str, Any]]:
     ]
 
 
-def _binary(call: Call) -> Path | None:
-    from dragoman.workspace.headless import HeadlessWorkspace
-
-    return call.workspace.location.binary if isinstance(call.workspace, HeadlessWorkspace) else None
-
-
 def _path_of(call: Call) -> str:
     """From the working directory, which in CI is the repository."""
-    binary = _binary(call)
+    binary = binary_of(call.workspace)
     if binary and (binary := Path(os.path.normpath(binary))).is_relative_to(Path.cwd()):
         return binary.relative_to(Path.cwd()).as_posix()
     return call.workspace.facts.about["name"]
-
-
-def _write(call: Call, file: Path, text: str) -> None:
-    from dragoman.files import replacing
-
-    if file.exists() and (binary := _binary(call)) and file.samefile(binary):
-        raise InputError(f"{file} is the program itself, which Dragoman never changes. Name another file.")
-    if file.exists() and not file.is_file():  # such as /dev/stdout
-        file.write_text(text, "utf-8")
-        return
-    with replacing(file.resolve()) as staged:
-        staged.write_text(text, "utf-8")

@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from dragoman import __version__
+from dragoman.cli import streams
 from dragoman.cli.output import tell
 from dragoman.errors import DragomanError
 
@@ -69,7 +70,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool is slow to start, and our arrays are small
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams.prepare()
     status = run(sys.argv[1:])
     if "jpype" in sys.modules:  # everything is saved by now, and Ghidra's idle threads would delay the exit
         sys.stdout.flush()

@@ -1,8 +1,6 @@
 """The PROGRAM argument, and the options that go with it on every command."""
 
 import functools
-import inspect
-from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from dragoman.cli.output import clear_progress, emit, reporting
+from dragoman.cli.signatures import keyword, parameters_of, with_parameters
 from dragoman.errors import InputError
+from dragoman.files import writable
 
 if TYPE_CHECKING:
     from dragoman.engine.projects import ProgramLocation
+    from dragoman.workspace.base import Workspace
 
 _PANEL = "Loading and analysis"
 PROGRAM_HELP = "A binary, a .gzf file, or project.gpr:/path/in/project."
@@ -61,18 +62,23 @@ def location_of(
     return replace(locate(program, options), upgrade=upgrade, analysis_seconds=analysis_seconds)
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """Some annotations name what is imported only for the type checker."""
-    return list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
+def binary_of(workspace: Workspace) -> Path | None:
+    from dragoman.workspace.headless import HeadlessWorkspace
+
+    return workspace.location.binary if isinstance(workspace, HeadlessWorkspace) else None
 
 
-def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+def output_file(workspace: Workspace, file: Path) -> Path:
+    """A file that a command may write its result to."""
+    file, binary = writable(file), binary_of(workspace)
+    if binary and file.exists() and file.samefile(binary):
+        raise InputError(f"{file} is the program itself, which Dragoman never changes. Name another file.")
+    return file
 
 
 def with_location(command: Callable[..., Any], *, required: bool = True) -> Callable[..., Any]:
     """Replace a command's first parameter, a location, with PROGRAM and the loading options."""
-    loading = _parameters(location_of)[1:]
+    loading = parameters_of(location_of)[1:]
 
     @functools.wraps(command)
     def run(program: str | None, env_file: Path | None, **values: Any) -> None:
@@ -80,27 +86,18 @@ def with_location(command: Callable[..., Any], *, required: bool = True) -> Call
         options = {parameter.name: values.pop(parameter.name) for parameter in loading}
         command(None if program is None else location_of(program, **options), **values)
 
-    kind = str if required else str | None
-    parameters = [
-        _keyword(
-            "program", Annotated[kind, Argument(help=PROGRAM_HELP)], inspect.Parameter.empty if required else None
-        ),
-        *_parameters(command)[1:],
-        _keyword("env_file", EnvFile, None),
-        *loading,
-    ]
-    return _resigned(run, parameters)
-
-
-def _resigned(function: Any, parameters: list[inspect.Parameter]) -> Callable[..., Any]:
-    function.__signature__ = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters])
-    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return function
+    argument = Argument(help=PROGRAM_HELP)
+    program = (
+        keyword("program", Annotated[str, argument])
+        if required
+        else keyword("program", Annotated[str | None, argument], None)
+    )
+    return with_parameters(run, [program, *parameters_of(command)[1:], keyword("env_file", EnvFile, None), *loading])
 
 
 def on_program(command: Callable[..., Any]) -> Callable[..., Any]:
     """For a command that takes a `Call` first and returns its result, which is printed as text or as JSON."""
-    own = _parameters(command)
+    own = parameters_of(command)
     wants_json = any(parameter.name == "as_json" for parameter in own)
 
     @functools.wraps(command)
@@ -120,4 +117,4 @@ def on_program(command: Callable[..., Any]) -> Callable[..., Any]:
         if result is not None:
             emit(result, as_json)
 
-    return with_location(_resigned(run, own + ([] if wants_json else [_keyword("as_json", Json, False)])))
+    return with_location(with_parameters(run, own + ([] if wants_json else [keyword("as_json", Json, False)])))

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from dragoman.cli.output import clear_progress, emit, reporting, tell
 from dragoman.cli.program import PROGRAM_HELP, Json, location_of
+from dragoman.cli.signatures import keyword, with_parameters
 from dragoman.evidence.questions import Operation, Question
 from dragoman.evidence.vocabulary import answer
 from dragoman.task import Task
@@ -50,25 +51,18 @@ def as_command(operation: Operation, prepare: Callable[[str], str] = str) -> Cal
             tell(note)
 
     parameters = [_parameter(given, is_first=not at) for at, given in enumerate(operation.parameters)]
-    paging = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=0) for name in ("limit", "offset")]
-    parameters += [] if operation.name in ("status", "memory") else [_parameter(given, False) for given in paging]
-    for name, annotation, default in (("build", Build, ""), ("program", Program, ""), ("as_json", Json, False)):
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-        )
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    if operation.name not in ("status", "memory"):
+        parameters += [_parameter(keyword(name, int, 0), is_first=False) for name in ("limit", "offset")]
+    parameters += [keyword("build", Build, ""), keyword("program", Program, ""), keyword("as_json", Json, False)]
     run.__doc__ = operation.summary
-    return run
+    return with_parameters(run, parameters)
 
 
 def _parameter(given: inspect.Parameter, is_first: bool) -> inspect.Parameter:
     field, is_required = Question.model_fields[given.name], given.default is given.empty
     how = (Argument if is_required or is_first else Option)(help=field.description)
     annotation: Any = Annotated[int, how] if isinstance(field.default, int) else Annotated[str, how]
-    return given.replace(
-        kind=given.KEYWORD_ONLY, annotation=annotation, default=given.empty if is_required else field.default
-    )
+    return keyword(given.name, annotation, given.empty if is_required else field.default)
 
 
 def _event_line(event: dict[str, Any]) -> str:

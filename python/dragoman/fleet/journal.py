@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dragoman import __version__, paths
 from dragoman.engine.installs import embedded_is_forced
-from dragoman.engine.projects import ProgramLocation, locate, short_hash
+from dragoman.engine.projects import locate, short_hash
 from dragoman.errors import InputError
 from dragoman.facts.file import FORMAT
 from dragoman.files import replacing
@@ -25,8 +25,7 @@ class Journal:
     def _state(self, executable: Executable) -> str:
         """Differs after the analyst has saved the program here, or changed an index that the query may read."""
         try:
-            location: ProgramLocation = locate(str(self._root / executable.paths[0]))
-            saved = location.saved()
+            saved = locate(str(self._root / executable.paths[0])).saved()
         except InputError:
             return ""
         if saved and "index" in self._job.query.lower():

@@ -15,7 +15,7 @@ from dragoman.task import Task
 
 def usual_processes(memory: int) -> int:
     """Ghidra keeps about two cores busy on one program."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     return max(1, min(cores // 2, psutil.virtual_memory().available // memory))
 
 

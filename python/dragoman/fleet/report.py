@@ -6,6 +6,7 @@ from typing import Any
 from dragoman.fleet.examiner import Job, Outcome
 from dragoman.fleet.finding import Found
 from dragoman.text import as_markdown, counted, one_line
+from dragoman.tools.render import columns_of
 
 Row = dict[str, Any]
 _BANDS = ("critical", "high", "medium", "low")
@@ -58,12 +59,12 @@ def _triaged(result: Row) -> Row:
 
 def headline(report: Row) -> str:
     counts = report["counts"]
+    resumed = f" {counts['resumed']:,} were done before." if counts["resumed"] else ""
     return (
         f"Scanned {counts['scanned']:,} of {counted(counts['executables'], 'executable')}; "
         f"{counts['failed']:,} failed. "
         f"Skipped {counted(counts['duplicates'], 'duplicate')} and {counted(counts['other_files'], 'other file')}."
-        + f" {counts['resumed']:,} were done before."
-        * bool(counts["resumed"])
+        f"{resumed}"
     )
 
 
@@ -97,12 +98,12 @@ def markdown(report: Row) -> str:
         texts = (", ".join(map(str, v)) if isinstance(v, list) else "" if v is None else str(v) for v in values)
         return f"| {' | '.join(as_markdown(one_line(text, 300)) for text in texts)} |"
 
-    parts = [f"# Scan of {as_markdown(one_line(report['root']))}", headline(report)]
+    parts = [f"# Scan of {as_markdown(report['root'])}", headline(report)]
     if "query" in report:
-        parts.append(f"Query: {as_markdown(one_line(report['query']))}")
+        parts.append(f"Query: {as_markdown(report['query'])}")
     parts += map(as_markdown, report["notes"])
     for name, rows in tables(report).items():
-        columns = list(dict.fromkeys(key for row in rows for key in row))
+        columns = columns_of(rows)
         lines = [line(columns), "|---" * len(columns) + "|", *(line(map(row.get, columns)) for row in rows)]
         parts += [f"## {name.title()}", "\n".join(lines)]
     return "\n\n".join(parts) + "\n"

@@ -1,7 +1,6 @@
 """What can be read off a script's source without running it."""
 
 import ast
-import codecs
 import re
 import textwrap
 import warnings
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from dragoman.errors import InputError
+from dragoman.files import read_text
 from dragoman.inputs import Input, Number, OneOrMany, Target
 from dragoman.text import one_line
 
@@ -33,14 +33,7 @@ class Outline:
 
 
 def read_source(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(4 * LONGEST_SOURCE + 4)
-        return tidied(data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    return tidied(read_text(file))
 
 
 def tidied(source: str) -> str:

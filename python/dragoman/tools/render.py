@@ -33,8 +33,13 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
 
 def table(rows: list[dict[str, Any]]) -> str:
     columns = columns_of(rows)
-    lines = [" | ".join(_cell(row.get(column)) for column in columns).rstrip(" |") for row in rows]
-    return "\n".join([" | ".join(one_line(str(column)) for column in columns), *lines])
+    lines = [" | ".join(one_line(str(column)) for column in columns)]
+    for row in rows:
+        cells = [_cell(row.get(column)) for column in columns]
+        while cells and not cells[-1]:
+            cells.pop()
+        lines.append(" | ".join(cells))
+    return "\n".join(lines)
 
 
 def _cell(value: Any, limit: int = _LONGEST_CELL) -> str:
@@ -43,5 +48,5 @@ def _cell(value: Any, limit: int = _LONGEST_CELL) -> str:
     if isinstance(value, list):
         return ", ".join(f"[{_cell(item, limit)}]" if isinstance(item, list) else _cell(item, limit) for item in value)
     if isinstance(value, float):
-        return f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
+        return f"{value:.15g}"  # every digit but the noise of binary fractions
     return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str), limit)

@@ -13,6 +13,7 @@ from dragoman.agent.prompting import environment
 from dragoman.errors import InputError
 from dragoman.facts.file import Facts
 from dragoman.facts.targets import resolve_function
+from dragoman.files import read_text
 from dragoman.inputs import Input, validated
 from dragoman.text import did_you_mean
 
@@ -69,9 +70,9 @@ def find(name: str) -> Workflow:
     if (file := files.get(_usual(name))) is None:
         raise InputError(f"There is no workflow {name}.{did_you_mean(name, files)} Workflows: {', '.join(files)}.")
     try:
-        return validated(Workflow, tomllib.loads(file.read_text("utf-8-sig")) | {"name": _usual(name)})
+        return validated(Workflow, tomllib.loads(read_text(file)) | {"name": _usual(name)})
     except (InputError, ValueError) as error:
-        raise InputError(f"{file} is not a valid workflow in UTF-8 TOML: {error}") from None
+        raise InputError(f"{file} is not a valid workflow in TOML: {error}") from None
 
 
 def all_workflows() -> list[Workflow]:

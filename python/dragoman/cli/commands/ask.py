@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,6 +7,7 @@ from dragoman.cli.answers import At, Printer, Steps, place_at, step_budget
 from dragoman.cli.gate import gated
 from dragoman.cli.output import emit, tell
 from dragoman.cli.program import Json
+from dragoman.cli.streams import read_stdin
 from dragoman.errors import Cancelled, DragomanError, InputError
 from dragoman.tools.call import Call
 
@@ -26,7 +26,11 @@ def command(
 ) -> Any:
     """Ask one question. Edits that the model offers wait for `dragoman edits apply`."""
     workspace, chats = call.workspace, call.workspace.store.chats
-    question = sys.stdin.read().removeprefix("\ufeff") if question == "-" else question
+    if sum(map(bool, (edit, retry, resume))) > 1:
+        raise InputError("--edit, --retry and --continue are different things to do. Choose one.")
+    if retry and question:
+        raise InputError("--retry answers the last question again. To change it, use --edit with its message's number.")
+    question = read_stdin() if question == "-" else question
     if edit:
         chat = chats.message(edit).chat
     if (resume or retry) and chat is None:

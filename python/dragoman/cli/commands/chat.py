@@ -9,6 +9,7 @@ from dragoman.agent import commands
 from dragoman.agent.conversation import Conversation, outcome, parse_steps
 from dragoman.agent.place import Place
 from dragoman.cli.answers import At, Printer, Steps, place_at, step_budget
+from dragoman.cli.commands.edits import parse_ids
 from dragoman.cli.output import emit, reporting, tell
 from dragoman.cli.program import with_location
 from dragoman.edits import log, review
@@ -123,13 +124,11 @@ class _Terminal:
             tell("Confirm with /apply ID or /apply all; turn down with /reject.")
 
     def _decide(self, verb: str, chosen: str) -> None:
-        workspace, words = self._workspace, chosen.replace(",", " ").split()
-        if [word.lower().lstrip("-") for word in words] == ["all"] and verb != "revert":
+        workspace = self._workspace
+        if chosen.lower().lstrip("-") == "all" and verb != "revert":
             plain, protected = review.apply_all_ids(workspace)
             ids = plain if verb == "apply" else plain + protected
-        elif words and all(word.isdecimal() and len(word) < 12 for word in words):
-            ids = list(map(int, words))
-        else:
+        elif not (ids := parse_ids(chosen)):
             raise InputError(f"Give the ids of the edits, as in /{verb} 1 2. /edits lists them.")
         with reporting() as task:
             decide = {"apply": review.apply, "revert": review.revert}.get(verb)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from dragoman.agent import transcript
-from dragoman.cli.program import Json, on_program
+from dragoman.cli.program import Json, on_program, output_file
 from dragoman.files import write_text
 from dragoman.text import one_line
 from dragoman.tools.call import Call
@@ -48,7 +48,7 @@ def show(call: Call, chat: ChatId, as_json: Json = False) -> Any:
 def export(call: Call, chat: ChatId, output: Annotated[Path | None, Option("--output", "-o")] = None) -> Any:
     """A chat as Markdown."""
     text = transcript.markdown(call.workspace, chat)
-    return {"file": str(write_text(output, text))} if output else text
+    return {"file": str(write_text(output_file(call.workspace, output), text))} if output else text
 
 
 @command.command()

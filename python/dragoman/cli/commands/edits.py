@@ -28,16 +28,20 @@ def shown(rows: list[log.EditRow], as_json: bool) -> list[Any]:
 
 
 def chosen_ids(ids: list[str] | None, every: bool, all_ids: Callable[[], list[int]]) -> list[int]:
-    """Ids may be separated by commas, and `3-7` is a range."""
     if bool(ids) == every:
         raise InputError("Give the ids of the edits, or --all. `dragoman edits list` shows them.")
+    return parse_ids(" ".join(ids)) if ids else all_ids()
+
+
+def parse_ids(typed: str) -> list[int]:
+    """Ids may be separated by commas, and `3-7` is a range."""
     chosen: list[int] = []
-    for word in " ".join(ids or ()).replace(",", " ").split():
+    for word in typed.replace(",", " ").split():
         span = re.fullmatch(r"#?([0-9]{1,12})(?:-#?([0-9]{1,12}))?", word)
         if not span or not 0 <= int(span[2] or span[1]) - int(span[1]) < _LONGEST_RANGE:
             raise InputError(f"{word!r} is not an edit's id. `dragoman edits list` shows them.")
         chosen += range(int(span[1]), int(span[2] or span[1]) + 1)
-    return all_ids() if every else chosen
+    return chosen
 
 
 def _decided(decide: Callable[[], list[log.EditRow]], as_json: bool) -> list[Any]:
@@ -98,9 +102,7 @@ def correct(
     from dragoman.edits import propose
 
     changes = ({} if value is None else {"value": value}) | ({"pad": True} if pad else {})
-    return shown(
-        [propose.correct(call.workspace, one, changes, call.task) for one in chosen_ids([edit], False, list)], as_json
-    )
+    return shown([propose.correct(call.workspace, one, changes, call.task) for one in parse_ids(edit)], as_json)
 
 
 @command.command()

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from dragoman.cli.output import tell
-from dragoman.cli.program import on_program
+from dragoman.cli.program import on_program, output_file
 from dragoman.errors import InputError
 from dragoman.spreadsheet import cell_value, write_csv
 from dragoman.tools import registry
@@ -39,7 +39,7 @@ def show(
     """An index's rows."""
     rows = _manage(call, "show", name=name)["rows"]
     if csv:
-        write_csv(csv, rows)
+        write_csv(output_file(call.workspace, csv), rows)
     return {"file": str(csv), "rows": len(rows)} if csv else rows
 
 

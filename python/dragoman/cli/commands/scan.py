@@ -8,30 +8,38 @@ from typer import Argument, Option
 from dragoman.cli.output import clear_progress, emit, reporting, tell
 from dragoman.cli.program import EnvFile, Json, use_env_file
 from dragoman.errors import DragomanError, InputError
+from dragoman.files import writable, write_text
 
 _SUFFIXES = (".md", ".json", ".csv")
-_SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _BYTES = {"": 1 << 20} | {unit + rest: 1 << shift for unit, shift in (("m", 20), ("g", 30)) for rest in ("", "b", "ib")}
 _LEAST_MEMORY = 64 << 20
 
 
-def _amount(typed: str, units: dict[str, int], option: str, example: str) -> float:
+def _seconds(typed: str) -> float:
+    from dragoman.settings import parse_seconds
+
+    if seconds := parse_seconds(typed):
+        return seconds
+    raise InputError(f"--timeout {typed} is not understood. Write it as 90s or 15m.")
+
+
+def _memory(typed: str) -> int:
     found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]*)", typed.strip().lower())
-    if not found or found[2] not in units or not float(found[1]):
-        raise InputError(f"{option} {typed} is not understood. Write it as {example}.")
-    return float(found[1]) * units[found[2]]
+    if not found or found[2] not in _BYTES:
+        raise InputError(f"--memory {typed} is not understood. Write it as 800M or 4G.")
+    if (size := int(float(found[1]) * _BYTES[found[2]])) < _LEAST_MEMORY:
+        raise InputError(f"--memory {typed} is too little to start Ghidra. Give a unit, as in 800M or 4G.")
+    return size
 
 
 def _write(result: dict[str, Any], output: Path) -> None:
     from dragoman import spreadsheet
-    from dragoman.files import replacing
     from dragoman.fleet import report
 
     if output.suffix.lower() == ".csv":
         spreadsheet.write_csv(output, report.main_table(result))
-        return
-    with replacing(output) as staged:
-        staged.write_text(report.markdown(result) if output.suffix.lower() == ".md" else json.dumps(result), "utf-8")
+    else:
+        write_text(output, report.markdown(result) if output.suffix.lower() == ".md" else json.dumps(result))
 
 
 def command(
@@ -52,13 +60,9 @@ def command(
     from dragoman.fleet.scan import scan
 
     use_env_file(env_file)
-    seconds = _amount(timeout, _SECONDS, "--timeout", "90s or 15m")
-    job = Job(query.strip(), limit, seconds, int(_amount(memory, _BYTES, "--memory", "800M or 4G")))
-    if job.memory < _LEAST_MEMORY:
-        raise InputError(f"--memory {memory} is too little to start Ghidra. Give a unit, as in 800M or 4G.")
-    output = output and output.expanduser().absolute()
-    if output and (output.suffix.lower() not in _SUFFIXES or output.is_dir() or not output.parent.is_dir()):
-        raise InputError(f"{output} cannot be the report. Name a .md, .json or .csv file in a folder that exists.")
+    job = Job(query.strip(), limit, _seconds(timeout), _memory(memory))
+    if output and writable(output).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{output} cannot be the report. Name a .md, .json or .csv file.")
     with reporting() as task:
         result = scan(folder.expanduser().absolute(), job, task, processes=jobs, scheduler=scheduler.strip())
         clear_progress()

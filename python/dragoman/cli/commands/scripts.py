@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer, confirm
 
 from dragoman.cli.output import clear_progress, tell
 from dragoman.cli.program import Json, on_program
+from dragoman.cli.streams import read_stdin
 from dragoman.errors import InputError
 from dragoman.inputs import parse_json
 from dragoman.scripts import active, indexes
@@ -64,7 +65,7 @@ def add(
     shared: Annotated[bool, Option("--shared", help="Save it in the shared library.")] = False,
 ) -> Any:
     """Save a script, or a new revision of one."""
-    library, source = Library(call.workspace), sys.stdin.read() if str(file) == "-" else read_source(file)
+    library, source = Library(call.workspace), read_stdin() if str(file) == "-" else read_source(file)
     script = Script(name or file.stem, description, source, flat_api, call.author, scope=SHARED if shared else PROGRAM)
     return _row(library, library.save(script))
 

@@ -1,9 +1,9 @@
-import sys
 from typing import Annotated, Any
 
 from typer import Argument
 
 from dragoman.cli.program import on_program
+from dragoman.cli.streams import read_stdin
 from dragoman.inputs import parse_json
 from dragoman.scripts.active import find_tool
 from dragoman.tools import registry
@@ -19,4 +19,4 @@ def command(
     ] = "{}",
 ) -> Any:
     """Call one tool, as the assistant would."""
-    return find_tool(call.workspace, name)(call, parse_json(sys.stdin.read() if arguments == "-" else arguments))
+    return find_tool(call.workspace, name)(call, parse_json(read_stdin() if arguments == "-" else arguments))
