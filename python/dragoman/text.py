@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 # C0 and C1 controls other than tab and newline, the controls that reorder text, and unpaired surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHORT_LINE = re.compile(r".{0,1000}(?:\n|\Z)|.{1,1000} |.{1000}")
 
 
 def visible(text: str) -> str:
@@ -16,6 +17,11 @@ def visible(text: str) -> str:
 def one_line(text: str, limit: int = 0) -> str:
     line = visible(text).replace("\n", "\\n").replace("\t", "\\t")
     return line[: limit - 1] + "…" if limit and len(line) > limit else line
+
+
+def short_lines(text: str) -> list[str]:
+    """The lines, with a very long one broken at spaces, so that a line number can point anywhere in the text."""
+    return [line.removesuffix("\n") for line in _SHORT_LINE.findall(text) if line]
 
 
 def without_annotations(text: str) -> str:

@@ -1,5 +1,6 @@
 """Any chat fits any context, with its question."""
 
+import pytest
 from dragoman.agent import context
 from dragoman.agent.llm.messages import ToolSchema, estimate_tokens
 from dragoman.agent.prompting import inert
@@ -76,3 +77,10 @@ def test_citations_are_found_as_models_write_them():
         *(Citation("function", "0x10"), Citation("function", "0x20"), Citation("import", "operator new[]")),
         *(Citation("data", "ram:0x30"), Citation("string", "0x40")),
     ]
+
+
+@pytest.mark.parametrize("size", range(3000, 4200, 150))
+def test_short_results_beside_long_ones_do_not_push_their_step_out(size):
+    short, long = "a row of a search\n" * 12, "0x10\n" * 9000
+    sent = context.fit("System.", chat_of([[[long, short, short, short, long]]]), "", "", TOOLS, size)
+    assert [message.role for message in sent.messages[-5:]] == ["tool"] * 5

@@ -1,6 +1,7 @@
 """The agent loop, on a real program, with a scripted model behind the real client."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -9,7 +10,7 @@ from dragoman.agent.conversation import Conversation, outcome
 from dragoman.agent.loop import Listener
 from dragoman.agent.place import Place
 from dragoman.edits import log, review
-from dragoman.errors import InputError
+from dragoman.errors import DragomanError, InputError
 from dragoman.task import Task
 from support.model_server import call, calls, fail, say
 
@@ -270,3 +271,42 @@ def test_a_bad_question_stores_nothing(vault, chat, question):
 def test_a_stream_that_ends_early_is_marked(model, chat):
     model.add(say("Half an", finish="length"))
     assert chat.ask("Go.").data["status"] == "cut_short"
+
+
+def test_one_long_line_is_read_to_its_end(model, chat):
+    def next_page(request):
+        last = request["messages"][-1]["content"]
+        more = re.search(r'(?:"line": |more from line )(\d+)', last)
+        return call("search_extended_tool_output", {"output": 3, "line": int(more[1])}) if more else "Read."
+
+    model.add(call("run_script", {"code": "[f'item{n}' for n in range(2500)]"}), *[next_page] * 6)
+    assert chat.ask("List them.").text == "Read."
+    assert re.findall(r"item(\d+)", sent(model.requests[-1])) == [str(number) for number in range(2500)]
+
+
+def test_a_tool_registered_in_a_small_context_is_offered(vault, model, monkeypatch):
+    monkeypatch.setenv("DRAGOMAN_CONTEXT_TOKENS", "4096")
+    model.add(call("register_tool", {"name": "get_call_graph"}), "Done.")
+    Conversation(vault.workspace, None, Task()).ask("Who calls it?")
+    offered = {tool["function"]["name"] for tool in model.requests[1]["tools"]}
+    assert offered >= {"get_call_graph", "register_tool", "search_tool_library", "get_function"}
+
+
+def test_a_failed_briefing_or_conclusion_stores_nothing(vault, model, chat):
+    chats = vault.workspace.store.chats
+    with pytest.raises(InputError):
+        chat.investigate("/no_such_workflow")
+    assert chats.all() == []
+    model.add("Found.", "")
+    parent = chats.get(chat.investigate("Find it.").chat).parent
+    with pytest.raises(DragomanError, match="empty conclusion"):
+        chat.conclude()
+    assert chats.branch(parent) == []
+
+
+def test_a_chat_goes_on_after_its_address_space_is_removed(vault, model, chat):
+    chats = vault.workspace.store.chats
+    chat.chat = chats.create()
+    question = chats.append(chat.chat, "user", "What is here?", "overlay:+0x10")
+    model.add("One.", "Two.")
+    assert (chat.retry().text, chat.edit(question.id, "And now?").text) == ("One.", "Two.")

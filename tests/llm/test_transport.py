@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import subprocess
@@ -185,3 +186,9 @@ def test_models_connection_and_embeddings():
         assert client(server, embedding_model="e").embed(texts, Task()) == [[number] for number in range(70)]
         with pytest.raises(InputError, match="embedding_model"):
             client(server).embed(texts, Task())
+
+
+def test_a_stream_with_the_wrong_content_type_is_read():
+    body = f": waiting\n\ndata: {json.dumps(delta('stop', content='hello'))}\n\ndata: [DONE]\n\n"
+    with ModelServer(raw(body)) as server:
+        assert ask(server).message.text == "hello"

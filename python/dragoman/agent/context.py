@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 
 from dragoman.agent.llm.messages import (
     ContextOverflow,
@@ -14,7 +15,7 @@ from dragoman.agent.llm.messages import (
 from dragoman.agent.prompting import inert, prompt
 from dragoman.agent.turns import Step, Turn
 from dragoman.store.chats import StoredMessage
-from dragoman.text import one_line
+from dragoman.text import one_line, short_lines
 
 # Even where more would fit, a longer prompt mostly costs money and attention.
 _LARGEST_PROMPT = 64_000
@@ -90,7 +91,8 @@ def _step(step: Step, tokens_each: int) -> Piece:
 
 def _fitted(step: Step, room: int) -> Piece:
     """Short results leave their share to the long ones."""
-    room -= _step(step, 0).tokens - _MARKER_TOKENS * len(step.results)
+    stubs = sum(estimate_text_tokens(shortened(result.id, result.text, 0)) for result in step.results)
+    room -= _step(step, 0).tokens - stubs  # what the step takes whatever its results say
     sizes = sorted(estimate_text_tokens(result.text[: 8 * _LARGEST_RESULT]) for result in step.results)
     for done, size in enumerate(sizes):
         if size > (share := room // (len(sizes) - done)):
@@ -104,20 +106,18 @@ def _work(steps: list[Step], room: int) -> Piece:
     if whole.tokens <= room:
         return whole
     kept = Piece()
-    for age, step in enumerate(reversed(steps)):
-        older = steps[: len(steps) - age - 1]
-        left = room - kept.tokens
-        piece = _fitted(step, left - min(left // 3, sum(_step(other, _SHORT_RESULT).tokens for other in older)))
-        if piece.tokens > left:
-            done = [result for other in [*older, step] for result in other.results]
-            return (
-                _digest(
-                    [f"Called {r.data['name']} {one_line(r.data['arguments'], 80)}: output {r.id}" for r in done], left
-                )
-                + kept
-            )
-        kept = piece + kept
+    wanted_by_older = list(accumulate((_step(step, _SHORT_RESULT).tokens for step in steps), initial=0))
+    for position in reversed(range(len(steps))):
+        piece = _fitted(steps[position], room - min(room // 3, wanted_by_older[position]))
+        if piece.tokens > room:
+            left_out = [result for step in steps[: position + 1] for result in step.results]
+            return _digest(list(map(_call_line, left_out)), room) + kept
+        kept, room = piece + kept, room - piece.tokens
     return kept
+
+
+def _call_line(result: StoredMessage) -> str:
+    return f"Called {result.data['name']} {one_line(result.data['arguments'], 80)}: output {result.id}"
 
 
 def _exchange(turn: Turn) -> Piece:
@@ -171,15 +171,15 @@ def _digest(lines: list[str], room: int) -> Piece:
 def shortened(output: int, text: str, tokens: int) -> str:
     """The start of a result, in whole lines where it can be, and how to read the rest."""
     tokens = max(tokens, _MARKER_TOKENS)
-    start = inert(text[: 8 * tokens])
-    if len(text) <= 8 * tokens and estimate_text_tokens(start) <= tokens:
-        return start
-    kept, left = [], tokens - _MARKER_TOKENS
-    for line in start.split("\n")[:-1] or [start]:
+    if len(text) <= 8 * tokens and estimate_text_tokens(inert(text)) <= tokens:
+        return inert(text)
+    lines, kept, left = short_lines(text), [], tokens - _MARKER_TOKENS
+    for line in map(inert, lines):
         if (left := left - estimate_text_tokens(line) - 1) < 0:
             break
         kept.append(line)
-    shown = "\n".join(kept) or start[: (tokens - _MARKER_TOKENS) // 2] * (tokens > 2 * _MARKER_TOKENS)
-    total = text.count("\n") + 1
+    shown = "\n".join(kept)
+    if not kept and tokens > 2 * _MARKER_TOKENS:
+        shown = inert(lines[0])[: (tokens - _MARKER_TOKENS) // 2]
     how = f'search_extended_tool_output {{"output": {output}, "line": {len(kept) + 1}}}'
-    return f"{shown}\n[Cut at line {len(kept)} of {total}. For more: {how}, or add a query]".lstrip()
+    return f"{shown}\n[Cut at line {len(kept)} of {len(lines)}. For more: {how}, or add a query]".lstrip()

@@ -5,6 +5,7 @@ from typing import Any
 
 from dragoman.agent import no_model, workflows
 from dragoman.agent.embedding import lend_to_search
+from dragoman.agent.llm.messages import ProviderError
 from dragoman.agent.loop import Listener, Loop
 from dragoman.agent.place import Place, describe, describe_mentions
 from dragoman.agent.prompting import prompt
@@ -74,7 +75,7 @@ class Conversation:
             return chats.message(message)
         if old.role != "user" or old.chat != self.chat:
             raise InputError(f"Message {message} is not a question or note of this chat, so it cannot be edited.")
-        place = Place(facts.addresses.from_stored(old.location) if old.location else None)
+        place = Place(facts.addresses.find_stored(old.location or ""))
         data = self._question_data(text, place) | {"place": old.data.get("place", "")}
         self._rewind(old.parent)
         self._add("user", text.strip(), place.address, **data)
@@ -82,9 +83,11 @@ class Conversation:
 
     def investigate(self, briefing: str, place: Place | None = None) -> StoredMessage:
         """Start a sub-investigation, with a history of its own. This conversation moves to it."""
-        chats, title = self.workspace.store.chats, _checked(briefing)
+        chats, title, place = self.workspace.store.chats, _checked(briefing), place or Place()
+        data = self._question_data(briefing, place)  # first, so that a bad briefing leaves no empty chat
         self.chat = chats.create(title, self.chat or chats.create(f"Main: {title}"))
-        return self.ask(briefing, place)
+        self._add("user", title, place.address, **data)
+        return self._answer()
 
     def conclude(self) -> StoredMessage:
         """Sum up a sub-investigation as one card in its parent. The parent never gets the transcript."""
@@ -96,6 +99,8 @@ class Conversation:
             raise InputError("There is nothing to conclude yet. It needs a model, and at least one question.")
         loop = Loop(self.workspace, self.chat, self.endpoint, self.task, Listener())
         text = loop.request(prompt("conclude")).message.text
+        if not text.strip():
+            raise ProviderError(f"{self.endpoint.label} sent an empty conclusion. Try again.")
         citations = loop.shown.check(text)
         verified = any(citation["verified"] for citation in citations)
         data = {"citations": citations, "verified": verified, "source": self.chat, "title": chat.title}

@@ -17,7 +17,9 @@ from dragoman.endpoints import Endpoint
 from dragoman.errors import Cancelled, DragomanError
 from dragoman.evidence.context import notebook_context
 from dragoman.facts.summary import summary
+from dragoman.inputs import parse_json
 from dragoman.scripts.active import active_tools
+from dragoman.scripts.library import usual_name
 from dragoman.store.chats import StoredMessage
 from dragoman.task import Task
 from dragoman.workspace.base import Workspace
@@ -27,6 +29,7 @@ _MOST_OVERFLOWS = 4
 _MOST_DECISIONS = 12
 # In a small context, the rest would leave no room for what these return.
 _ESSENTIAL_TOOLS = ("search_binary", "get_function", "get_data_dump", "edit_binary", "search_extended_tool_output")
+_LIBRARY_TOOLS = ("register_tool", "search_tool_library")
 _NO_PARTIAL_ANSWER = "The step budget ran out before there was an answer. Continue to go on from here."
 
 
@@ -53,6 +56,14 @@ class _Usage:
     prompt: int = 0
     completion: int = 0
     estimated: bool = False
+
+
+def _registered_in(turn: Turn) -> set[str]:
+    return {
+        usual_name(parse_json(result.data["arguments"])["name"])
+        for result in turn.results
+        if result.data["name"] in ("register_tool", "create_scripted_tool") and not result.data.get("failed")
+    }
 
 
 class Loop:
@@ -93,7 +104,7 @@ class Loop:
         self._task.progress(f"Asking {endpoint.label}")
         size = self._client.context_tokens(self._task)
         for attempt in range(_MOST_OVERFLOWS):
-            tools = [] if closing else self._tools(size)
+            tools = [] if closing else self._tools(turns[-1], size)
             sent = context.fit(system, turns, self._extras(turns[-1], size), closing, tools, size)
             self._streamed = ""
             try:
@@ -113,17 +124,21 @@ class Loop:
     def _turns(self) -> list[Turn]:
         return turns_of(self._workspace.store.chats.branch(self._chat))
 
-    def _tools(self, size: int) -> list[ToolSchema]:
-        active = sorted(active_tools(self._workspace, self._chat), key=lambda tool: tool.name not in _ESSENTIAL_TOOLS)
-        tools = [ToolSchema(tool.name, tool.description, tool.parameters) for tool in active]
-        while len(tools) > len(_ESSENTIAL_TOOLS) and estimate_tokens([], tools) > context.prompt_room(size) // 2:
-            tools.pop()
-        return tools
+    def _tools(self, turn: Turn, size: int) -> list[ToolSchema]:
+        """Where not all fit, those registered for this question go last, and before them the way to more."""
+        active = active_tools(self._workspace, self._chat)
+        tools = {tool.name: ToolSchema(tool.name, tool.description, tool.parameters) for tool in active}
+        registered = _registered_in(turn)
+        spare = [name for name in tools if name not in _ESSENTIAL_TOOLS]
+        spare.sort(key=lambda name: (name not in registered, name not in _LIBRARY_TOOLS))
+        while spare and estimate_tokens([], list(tools.values())) > context.prompt_room(size) // 2:
+            del tools[spare.pop()]
+        return sorted(tools.values(), key=lambda tool: tool.name not in _ESSENTIAL_TOOLS)
 
     def _extras(self, turn: Turn, size: int) -> str:
         """What is true now, and so is not kept with the question."""
         workspace, question = self._workspace, turn.question
-        at = workspace.facts.addresses.from_stored(question.location) if question.location else None
+        at = workspace.facts.addresses.find_stored(question.location or "")
         function = None if at is None else workspace.facts.function_containing(at)
         notebook = notebook_context(workspace, question.text, function and function.address, min(600, size // 20))
         decisions = log.rows(workspace, log.last_decided(workspace, min(_MOST_DECISIONS, max(1, size // 1000))))

@@ -27,6 +27,7 @@ DONE: Json = {"done": True}  # compared by identity: the reply arrived whole
 
 _CONNECT_SECONDS = 15
 _MAX_EVENT_BYTES = 32 << 20
+_EVENTS = "text/event-stream"
 _FRAMING_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "connection")
 
 
@@ -97,10 +98,13 @@ async def _request(
             posted: Any = await client.post(route, cast_to=httpx2.Response, content=content, stream=True)
             response = posted  # typed as the SDK's stream, though cast_to makes it the raw response
         try:
-            if "text/event-stream" not in response.headers.get("content-type", ""):
-                deliver(_decoded((await response.aread()).decode("utf-8-sig", "replace"), endpoint))
-                deliver(DONE)
-                return
+            if _EVENTS not in response.headers.get("content-type", ""):
+                text = (await response.aread()).decode("utf-8-sig", "replace")
+                if not text.lstrip().startswith(("data:", "event:", ":")):
+                    deliver(_decoded(text, endpoint))
+                    deliver(DONE)
+                    return
+                response.headers["content-type"] = _EVENTS  # a gateway has labelled the stream as something else
             # The SDK's own stream hides [DONE], and with it the difference between an end and a break.
             async for event in httpx2.EventSource(response, _MAX_EVENT_BYTES):
                 if event.data.strip() == "[DONE]":

@@ -108,15 +108,15 @@ class Job:
         addresses = self._facts.addresses
         for status in ("pending", "rejected"):
             for edit in log.with_status(self._workspace, status):
-                kind = edit.plan.changes[0].kind
+                kind, after = edit.plan.changes[0].kind, edit.plan.shown_after
+                if (address := addresses.find_stored(edit.plan.address)) is None:
+                    continue
                 if kind == "name" and status == "pending":
-                    self._names[addresses.from_stored(edit.plan.address)] = edit.plan.shown_after
+                    self._names[address] = after
                 elif kind == "name" and not edit.reason.startswith("Withdrawn"):
-                    self._rejected[addresses.from_stored(edit.plan.address)].append(
-                        (edit.plan.shown_after, edit.reason)
-                    )
+                    self._rejected[address].append((after, edit.reason))
                 elif kind == "comment" and status == "pending":
-                    self._summaries[addresses.from_stored(edit.plan.address)] = edit.plan.shown_after
+                    self._summaries[address] = after
 
     def _takes_name(self, request: State) -> bool:
         """Not one that the analyst has turned down."""
@@ -191,8 +191,8 @@ class Job:
         while running or (order.is_active() and not result.stopped):
             ready += order.get_ready()
             while ready and len(running) < parallel and not result.stopped:
-                running[ask(ready[-1], self._context(ready[-1]))] = ready[-1]
-                ready.pop()
+                function = ready.pop()
+                running[ask(function, self._context(function))] = function
             self._report(task)
             for future in wait(running, 0.25, FIRST_COMPLETED).done:
                 order.done(function := running.pop(future))
@@ -211,13 +211,12 @@ class Job:
 
     def _report(self, task: Task) -> None:
         wait_for, result = self.pacer.seconds_to_wait, self.result
-        state = (
-            "paused"
-            if self.pacer.paused
-            else f"rate limited for {wait_for:.0f} s"
-            if wait_for
-            else counted(result.prompt_tokens + result.answer_tokens, "token")
-        )
+        if self.pacer.paused:
+            state = "paused"
+        elif wait_for:
+            state = f"rate limited for {wait_for:.0f} s"
+        else:
+            state = counted(result.prompt_tokens + result.answer_tokens, "token")
         task.progress(f"Suggesting: {state}", result.asked, len(self.functions))
 
     def _context(self, function: int) -> asking.Context:
@@ -261,14 +260,12 @@ class Job:
         self, function: int, answer: asking.Answer | None, prompt_tokens: int, answer_tokens: int
     ) -> list[State]:
         result, target, requests = self.result, self._facts.addresses.format(function), []
-        result.asked, result.left, result.unanswered = (
-            result.asked + 1,
-            result.left - 1,
-            result.unanswered + (not answer),
-        )
+        result.asked += 1
+        result.left -= 1
         result.prompt_tokens += prompt_tokens
         result.answer_tokens += answer_tokens
         if answer is None:
+            result.unanswered += 1
             return []
         is_turned_down = answer.name in dict(self._rejected.get(function, ()))
         may_rename = function in self._to_name or self._facts.value(

@@ -1,19 +1,18 @@
-import textwrap
 from bisect import bisect_right
+from collections.abc import Callable
 from itertools import accumulate
-from typing import Any
 
 from pydantic import AliasChoices, Field
 
 from dragoman.errors import InputError
 from dragoman.inputs import Input, Number
 from dragoman.patterns import compile_pattern
+from dragoman.text import short_lines
 from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
 _LONGEST_PAGE = 9000  # characters; a longer one would be cut in its turn
 _LINES_AROUND_ALL_HITS = 60
-_WIDEST = 1000
 
 
 class SearchOutput(Input):
@@ -31,12 +30,7 @@ def search_extended_tool_output(call: Call, given: SearchOutput) -> Result:
     # A sub-investigation sees no other chat's results.
     if message is None or message.role != "tool" or call.chat not in (None, message.chat):
         raise InputError("This chat has no such output. Use the number from the end of a result that was cut.")
-    lines = [
-        (number, part)
-        for number, line in enumerate(message.text.split("\n"), 1)
-        if number >= given.line
-        for part in (textwrap.wrap(line, _WIDEST) if len(line) > _WIDEST else [line])
-    ]
+    lines = [(number, line) for number, line in enumerate(short_lines(message.text), 1) if number >= given.line]
     if given.query:
         matches = _matcher(given.query, message.text)
         hits = [at for at, (_, line) in enumerate(lines) if matches(line)]
@@ -49,7 +43,7 @@ def search_extended_tool_output(call: Call, given: SearchOutput) -> Result:
     return {"lines": "\n".join(numbered[:count]), "notes": more}
 
 
-def _matcher(query: str, text: str) -> Any:
+def _matcher(query: str, text: str) -> Callable[[str], object]:
     """Models write `foo(` as often as a regular expression."""
     if query.lower() in text.lower():
         return lambda line: query.lower() in line.lower()
