@@ -3,7 +3,8 @@
 import sqlite3
 
 import pytest
-from dragoman.errors import DragomanError
+from dragoman.database import Database
+from dragoman.errors import DragomanError, InputError
 from dragoman.store.base import StoreFile
 from dragoman.store.program import ProgramStore
 from hypothesis import given, settings
@@ -28,6 +29,22 @@ def test_a_migration_keeps_the_data_and_a_backup(migrations):
     ]
 
 
+def test_the_backup_is_of_the_old_format_whoever_migrates_first(migrations):
+    (migrations / "002_second.sql").write_text("DELETE FROM notes;\n")
+
+    class Overtaken(StoreFile):
+        looks = 0
+
+        def _version(self):
+            version, self.looks = super()._version(), self.looks + 1
+            if self.looks == 3:  # the last look before it takes the lock
+                StoreFile("sample", "one", migrations.parent)
+            return version
+
+    store = Overtaken("sample", "one", migrations.parent)
+    assert Database(store.path.with_suffix(".v1.backup")).column("SELECT text FROM notes") == ["precious"]
+
+
 def test_a_migration_that_fails_changes_nothing(migrations):
     (migrations / "002_second.sql").write_text("DELETE FROM notes;\nINSERT INTO missing VALUES (1);\n")
     with pytest.raises(DragomanError, match="It is unchanged"):
@@ -46,6 +63,16 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(migrations):
     with pytest.raises(DragomanError, match="Restore it"):
         StoreFile("sample", "two", migrations.parent)
     assert damaged.read_bytes() == b"not a database" * 100
+
+
+def test_what_sqlite_cannot_hold_is_no_crash(home):
+    chats = ProgramStore("odd").chats
+    for look_up in (chats.get, chats.message):
+        with pytest.raises(InputError, match="has no"):
+            look_up(1 << 64)
+    message = chats.append(chats.create(), "assistant", "")
+    chats.rewrite(message.id, "half \ud83d")
+    assert chats.message(message.id).text == "half ?"
 
 
 @settings(max_examples=25)

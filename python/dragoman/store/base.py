@@ -1,8 +1,11 @@
 """A store file with numbered migrations and a backup before each."""
 
 import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from dragoman import paths
 from dragoman.database import Database, is_damage
@@ -13,6 +16,11 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def row_id(typed: int) -> int:
+    """A number that is too large for SQLite to look for becomes one that no row has."""
+    return typed if abs(typed) < 1 << 63 else 0
 
 
 class StoreFile(Database):
@@ -40,14 +48,23 @@ class StoreFile(Database):
             raise DragomanError(f"{self.path} was written by a newer Dragoman. Upgrade Dragoman to open it.")
         is_new = self._version() == 0
         while (version := self._version()) < len(scripts):
-            if not is_new:
-                backup = Database(self.path.with_suffix(f".v{version}.backup"))
-                self.copy_to(backup)
-                backup.close()
             with self.transaction():
                 if self._version() == version:  # or another process was first
+                    if not is_new:
+                        self._back_up(version)
                     self.run_script(scripts[version].read_text("utf-8"))
                     self.execute(f"PRAGMA user_version = {version + 1}")
+
+    def _back_up(self, version: int) -> None:
+        """SQLite does not copy from a connection that is writing, so a second one reads."""
+        backup = Database(self.path.with_suffix(f".v{version}.backup"))
+        with closing(Database(self.path)) as reader, closing(backup):
+            reader.copy_to(backup)
+
+    def add_row(self, table: str, columns: Mapping[str, Any]) -> int:
+        """Returns its id."""
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        return self.execute(sql, list(columns.values())).lastrowid or 0
 
     def outside_writes(self) -> int:
         """Differs after another thread or process has written."""

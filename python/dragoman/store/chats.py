@@ -7,7 +7,7 @@ from typing import Any
 
 from dragoman.database import Database
 from dragoman.errors import InputError
-from dragoman.store.base import now
+from dragoman.store.base import now, row_id
 from dragoman.text import one_line
 
 _LONGEST_TITLE = 80
@@ -40,6 +40,11 @@ def _title(text: str) -> str:
     return one_line(" ".join(text.split()), _LONGEST_TITLE)
 
 
+def _storable(text: str) -> str:
+    """Without halves of surrogate pairs, which a model's JSON can hold and UTF-8 cannot."""
+    return text.encode("utf-8", "replace").decode()
+
+
 def _message(record: dict[str, Any]) -> StoredMessage:
     return StoredMessage(**record | {"data": json.loads(record["data"])})
 
@@ -58,7 +63,7 @@ class Chats:
         return [Chat(**record) for record in self._database.records(sql, (deleted,))]
 
     def get(self, chat: int) -> Chat:
-        records = self._database.records("SELECT * FROM chats WHERE id = ?", (chat,))
+        records = self._database.records("SELECT * FROM chats WHERE id = ?", (row_id(chat),))
         if not records:
             raise InputError(f"This program has no chat {chat}. `dragoman chats list` shows its chats.")
         return Chat(**records[0])
@@ -72,7 +77,7 @@ class Chats:
         )
 
     def append(self, chat: int, role: str, text: str, location: str | None = None, **data: Any) -> StoredMessage:
-        text = text.encode("utf-8", "replace").decode()
+        text = _storable(text)
         with self._database.transaction():
             message = StoredMessage(0, chat, self.get(chat).head, role, text, location, now(), data)
             sql = (
@@ -87,7 +92,7 @@ class Chats:
         self._database.execute("UPDATE chats SET head = ?, updated = ? WHERE id = ?", (message, now(), chat))
 
     def rewrite(self, message: int, text: str) -> None:
-        self._database.execute("UPDATE messages SET text = ? WHERE id = ?", (text, message))
+        self._database.execute("UPDATE messages SET text = ? WHERE id = ?", (_storable(text), message))
 
     def annotate(self, message: int, **data: Any) -> None:
         with self._database.transaction():
@@ -95,7 +100,7 @@ class Chats:
             self._database.execute("UPDATE messages SET data = ? WHERE id = ?", (merged, message))
 
     def message(self, message: int) -> StoredMessage:
-        records = self._database.records("SELECT * FROM messages WHERE id = ?", (message,))
+        records = self._database.records("SELECT * FROM messages WHERE id = ?", (row_id(message),))
         if not records:
             raise InputError(f"This program has no message {message}.")
         return _message(records[0])

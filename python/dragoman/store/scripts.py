@@ -7,6 +7,7 @@ from dragoman.database import Database
 from dragoman.store.base import StoreFile, now
 
 PROGRAM, SHARED, SHIPPED = "program", "shared", "shipped"
+_CURRENT = "NOT retired AND revision = (SELECT max(revision) FROM script_revisions WHERE name = s.name)"
 
 
 class Script(NamedTuple):
@@ -38,13 +39,10 @@ class Shelf:
         return [Script(flat_api=bool(row.pop("flat_api")), **row, scope=self.scope) for row in rows]
 
     def all(self) -> list[Script]:
-        return self._select(
-            "NOT retired AND revision = (SELECT max(revision) FROM script_revisions WHERE name = s.name)"
-        )
+        return self._select(_CURRENT)
 
     def find(self, name: str) -> Script | None:
-        latest = "SELECT max(revision) FROM script_revisions WHERE name = s.name"
-        return next(iter(self._select(f"name = ? AND NOT retired AND revision = ({latest})", name)), None)
+        return next(iter(self._select(f"name = ? AND {_CURRENT}", name)), None)
 
     def revisions(self, name: str) -> list[Script]:
         """Oldest first, even of a script that has been retired."""
