@@ -89,6 +89,12 @@ def test_any_changed_byte_or_added_file_fails_verification(command, run):
         command("capture", pack, fails=1)
         file.write_bytes(sealed)
     assert command("capture", "verify", pack)["verified"]
+    (pack / "raw" / "._wire.jsonl").write_text("macOS leaves these on a memory stick")
+    assert command("capture", "verify", pack)["verified"]
+    converted = shutil.copytree(pack, pack.with_name("checked out on Windows"))
+    for file in filter(Path.is_file, converted.rglob("*")):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert "changed to CRLF" in command("capture", "verify", converted, fails=1)
     (pack / "raw" / "added.txt").write_text("later")
     assert "not in the seal" in command("capture", pack, fails=1)
     assert command("capture", "list") == []
@@ -100,6 +106,9 @@ def test_any_changed_byte_or_added_file_fails_verification(command, run):
         ("screen.mp4", None, "lacks screen-recording"),
         ("wire.jsonl", "", "is empty"),
         ("wire.jsonl", '\n{"ts_utc": "2026-03-01 10:00:00"}', "wire.jsonl, line 2: `ts_utc`"),
+        ("wire.jsonl", "Spawning `./vault`...", "line 1: This is not valid JSON (Expecting value at column 1: `Spawn"),
+        ("context.json", '# the run\n{"module_base": "0x7f0000000000"}', "context.json: This is not valid JSON"),
+        ("context.json", '{\n"module_base": "0x7f0000000000"\n"pid": 7}', "at line 3, column 1"),
         ("capture.json", {"markers": []}, "`markers`"),
         ("capture.json", {"executable_sha256": "2" * 64}, "Correct one"),
         ("capture.json", {"artifacts": [{"path": "../outside.txt", "role": "context"}]}, "lies outside"),
@@ -157,6 +166,33 @@ def test_one_extra_event_does_not_spoil_the_comparison(command, tmp_path):
     assert (parting["left"]["name"], parting["right"]["name"], parting["last_common"]["name"]) == ("f", "Y", "e")
     assert [(row["name"], row["left"], row["right"]) for row in compared["changed_before"]] == [("e", "good", "bad")]
     assert command("capture", "compare", "good", "good")["first_divergence"] is None
+
+
+def test_a_collector_with_other_spellings_records_the_same_run(command, tmp_path):
+    usual = {"kind": "function_enter", "name": "Route", "thread_id": 7, "action_id": "send", "address": "0x5200"}
+    other = {"Kind": "Function_Enter", "Name": "Route", "ThreadId": 7.0, "actionId": "send", "Address": "0X5200"}
+    context = {"image_base": "0x1000", "module_base": "0x5000"}
+    for name, event, roles in (("usual", usual, ["semantic-events"]), ("other", other, ["Semantic-Events"])):
+        events = [event | {"fields": {"module_base": "0x5000", "module_size": 4096.0}}]
+        command("capture", write_run(tmp_path / name, events, required_roles=roles, context=context))
+    (event,) = command("capture", "timeline", "other")
+    assert [event] == command("capture", "timeline", "usual")
+    assert (event["kind"], event["name"], event["address"]) == ("function_enter", "Route", "0x1200")
+
+
+def test_a_log_that_is_not_read_as_one_is_pointed_out(command, tmp_path):
+    listed = [{"path": "hooks.log", "role": "semantic-events"}]
+    folder = write_run(tmp_path / "run", [{"name": "route"}], required_roles=[], artifacts=listed)
+    (folder / "hooks.jsonl").rename(folder / "hooks.log")
+    assert "ends in .jsonl" in command("capture", folder)["notes"][0]
+
+
+def test_runs_part_within_a_call_of_the_thread_that_differs(command, tmp_path):
+    for name, last in (("good", "accept"), ("bad", "refuse")):
+        calls = [("check", 1), ("tick", 2), (last, 1)]
+        events = [{"kind": "enter", "name": call, "thread_id": thread} for call, thread in calls]
+        command("capture", write_run(tmp_path / name, events, required_roles=[]))
+    assert command("capture", "compare", "good", "bad")["parting"]["within"]["name"] == "check"
 
 
 @given(st.lists(st.integers(0, 4), max_size=40), st.lists(st.integers(0, 4), max_size=40), st.sampled_from([4, 8, 99]))

@@ -3,6 +3,7 @@ import json
 import pytest
 from dragoman.errors import InputError
 from dragoman.evidence import records
+from dragoman.evidence.entries import grounds
 from dragoman.evidence.frames import Frame
 from dragoman.evidence.store import Build
 from dragoman.evidence.vocabulary import ask
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 ROUTE = "0xffffffff81000203"
+ATTEMPT = ("subject", "method", "expected", "actual", "lesson")
 COUNTS = {"builds": 1, "entities": 7, "edges": 6, "claims": 3, "evidence": 1, "gaps": 1, "events": 1, "tasks": 1}
 
 
@@ -22,8 +24,9 @@ def names(rows):
     return [row["name"] for row in rows]
 
 
-def test_ingesting_twice_changes_nothing(relay, relay_file):
+def test_ingesting_twice_changes_nothing(relay, relay_file, monkeypatch):
     first = relay("status"), relay("claims")
+    monkeypatch.setattr("dragoman.evidence.ingest.now", lambda: "2099-01-01T00:00:00+00:00")
     assert first[0].items() >= COUNTS.items()
     relay("ingest", relay_file)
     assert (relay("status"), relay("claims")) == first
@@ -44,7 +47,12 @@ def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_p
     ("bad", "cause"),
     [
         ("{oops\n", "not valid JSON"),
+        ("```json\n", "column 1: ````json`"),
+        ('{"a":1}\r{"b":2}\r', "ends with LF or CRLF"),
+        ("[\n", "it stops after `[`"),
         ("[1]\n", "one JSON object"),
+        (line("investigation", investigation_id="i", title="t", subject=5), "`subject`"),
+        (line("failed_attempt", **dict.fromkeys(ATTEMPT, "x"), created_utc="yesterday"), "`created_utc`"),
         ('{"a":' * 100 + "1" + "}" * 100, "nested more than"),
         (line("entty"), "Did you mean entity"),
         (line("entity", kind="function"), "no `stable_key`"),
@@ -58,7 +66,7 @@ def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_p
         (line("build", label="x", sha256="2" * 64), "another build"),
         (line("build", "sha256:" + "3" * 16, label="x", sha256="2" * 64), "Correct one"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_bad_record_is_named_and_nothing_is_imported(command, relay_file, tmp_path, bad, cause):
     good = relay_file.read_text("utf-8")
@@ -105,6 +113,49 @@ def test_the_vocabulary_on_an_imported_build(relay):
     assert names(relay("query", "/function[calls::*[@name == 'route']]")) == ["receive"]
     assert "needs Ghidra" in relay("query", "/function/block", fails=2)
     assert "nothing called" in relay("explain", "nowhere", fails=2)
+
+
+@pytest.fixture
+def ingested(relay, tmp_path):
+    def ingest(*lines):
+        (file := tmp_path / "more.jsonl").write_text("".join(lines), "utf-8")
+        relay("ingest", file)
+
+    return ingest
+
+
+def test_free_keywords_count_in_any_letter_case(relay, ingested):
+    ingested(
+        line("edge", kind=" Call", source="method:Link::send", target="fn:0xffffffff81000101"),
+        line("slice", entity_key="method:Link::send", kind="HLIL", text="resend()"),
+        line("gap", subject="type:Link", objective="Who frees it?", status="In Progress"),
+        line("gap", subject="type:Link", objective="Who makes it?", status="active"),
+        line("gap", subject="type:Link", objective="How large is it?", status="Closed "),
+    )
+    assert names(relay("callers", "receive")) == ["send"]
+    assert names(relay("query", "/function[contains(@code, 'resend')]")) == ["send"]
+    assert [row["progress"] for row in relay("gaps", "Link") if row["kind"] == "gap"] == ["active", "active"]
+
+
+def test_one_value_in_two_spellings_is_no_contradiction(relay, ingested):
+    sizes = [line("claim", subject="type:Link", predicate="size", object=value) for value in (16, "16", "0x10")]
+    ingested(*sizes)
+    assert [row["predicate"] for row in relay("contradictions")] == ["hop_limit"]
+    assert [(row["object"], row["standing"]) for row in relay("claims", "Link")] == [
+        (value, "inference") for value in ("0x10", "16", 16)
+    ]
+
+
+def test_only_supporting_evidence_is_shown_as_for():
+    shown = [grounds({"stance": stance, "summary": "It."}) for stance in ("supports", "opposes", "refutes")]
+    assert shown == ["For: It.", "Against: It.", "Refutes: It."]
+
+
+def test_a_limit_counts_only_what_is_asked_for(relay, ingested):
+    ingested(*(line("gap", subject="fn:0xffffffff81000203", objective=f"Gap {number}") for number in range(5)))
+    assert len(relay("claims", "route", "--limit", 2)) == 2
+    dossier = relay("explain", "route", "--limit", 3)
+    assert len(dossier["claims"]) == 3 and "a finding" not in dossier["missing"]
 
 
 def test_the_activity_log_holds_no_content(relay, home):

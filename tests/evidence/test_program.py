@@ -8,7 +8,7 @@ from dragoman.evidence.context import notebook_context
 from dragoman.evidence.export import export_build
 from dragoman.evidence.ingest import merge
 from dragoman.evidence.notebook import Notebook
-from dragoman.evidence.store import StoreFile
+from dragoman.store.base import StoreFile
 from dragoman.tools import registry
 
 
@@ -54,6 +54,35 @@ def test_the_vocabulary_and_the_export_on_a_ghidra_program(vault, command, tmp_p
     assert {claim["standing"] for claim in theirs["claims"]} == {"inference"}
     assert command("evidence", "contradictions") == []
     assert "Tried and failed" in notebook_context(vault.workspace, "How do I emulate it?", int(remember, 16), 500)
+
+
+def test_a_function_that_another_tool_keys_differently_is_one_node(vault, command, tmp_path):
+    check, scope = vault.using("wrong password"), Notebook(vault.workspace).scope
+    records = [
+        {"record": "build", "label": "vault", "sha256": scope.sha256, "image_base": hex(scope.frame.image_base)},
+        {"record": "entity", "kind": "method", "stable_key": "method:Gate::open", "name": "open", "address": check},
+        *({"record": "entity", "kind": "function", "stable_key": name, "name": name} for name in ("hook", "logger")),
+        *(
+            {"record": "edge", "kind": "call", "source": source, "target": target}
+            for source, target in (("method:Gate::open", "hook"), ("hook", "method:Gate::open"), ("hook", "logger"))
+        ),
+        {"record": "evidence", "evidence_id": "seen", "source": "ida", "source_ref": "hook", "summary": "It loops."},
+    ]
+    envelope = {"format": "hexwitness-jsonl-v1", "build_id": "theirs"}
+    (file := tmp_path / "theirs.jsonl").write_text("".join(json.dumps(envelope | part) + "\n" for part in records))
+    command("evidence", "ingest", file)
+    way = vault.tool("query_evidence", op="path", target=check, other="logger")["rows"]
+    assert [row["name"] for row in way] == ["hook", "logger"]
+    assert {"hook", "strcmp"} <= names(vault.tool("query_evidence", op="callees", target="method:Gate::open")["rows"])
+
+    notebook = Notebook(vault.workspace)
+    entry = notebook.add(text="It has two readings.", subject="the ambiguous header", opposing=["seen"])
+    assert (entry.subject, [row["ref"] for row in notebook.evidence(entry)]) == ("the ambiguous header", ["seen"])
+    assert [row["ref"] for row in notebook.evidence(notebook.update(entry.id, opposing=["strcmp"]))] == [
+        "import:strcmp"
+    ]
+    with pytest.raises(InputError, match="no entry"):
+        notebook.restore(1 << 64)
 
 
 def test_published_findings_travel_with_the_project(vault, command, home):

@@ -1,16 +1,22 @@
+import codecs
 import os
+import shutil
 import zipfile
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 from dragoman.edits import log, review
+from dragoman.evidence.document import markdown_text
 from dragoman.evidence.notebook import Notebook
 from dragoman.reports.archive import export_archive
+from dragoman.reports.pages import Section, Table, as_markdown
 from dragoman.reports.report import export_report
 from dragoman.store.scripts import PROGRAM, Script, Shelf
 from dragoman.task import Task
 from dragoman.tools.call import Call
+from hypothesis import example, given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import analyst
 from support.programs import build
@@ -70,6 +76,24 @@ def test_report(worked, tmp_path):
         assert not page.tags & {"img", "script", "link", "iframe"}
         ids = {f"#{value}" for name, value in page.attributes if name == "id"}
         assert {value for name, value in page.attributes if name in ("href", "src")} <= ids
+
+
+PIECES = [*"\\`*_[]()<>!#+-=.|~&$: ab", "12", "[import:__gmon_start__]", "[data:0x10]", "://", "&lt;"]
+
+
+@given(st.lists(st.sampled_from(PIECES), min_size=1).map("".join).filter(str.strip))
+@example("[import:__gmon_start__]")
+@example("12. twelve")
+@example(" # a heading")
+def test_any_text_stays_text_in_markdown(text):
+    page = Page(MarkdownIt("gfm-like", {"linkify": False}).render(markdown_text(text)))
+    assert (page.tags, page.text.strip()) == ({"p"}, text.strip())
+
+
+def test_cells_keep_their_digits_and_become_no_links():
+    table = Table([{"value": 1234567.5}, {"value": "www.example.com and http://example.com"}])
+    written = as_markdown("Title", "", [Section("Indexes", [table])])
+    assert "| 1234567.5 |" in written and r"| www\.example.com and http\://example.com |" in written
 
 
 def contents(program):
@@ -147,4 +171,16 @@ def test_a_bad_archive_changes_nothing(worked, cli, analysed, tmp_path):
     assert "damaged" in refusal(altered("store.json", b'"role": "user"', b'"role": 7'))
     assert "damaged" in refusal(altered("store.json", b'"chat": 1', b'"chat": 9'))
     assert "another build" in refusal(good, analysed(build("shapes.cpp")))
+    for offset, value, cause in ((8, 1, "password"), (10, 9, "compressed in an unusual way")):  # 9 is Deflate64
+        data = bytearray(good.read_bytes())
+        data[data.rindex(b"PK\1\2") + offset] = value
+        (tmp_path / "odd.zip").write_bytes(data)
+        assert cause in refusal(tmp_path / "odd.zip")
+
+    shutil.unpack_archive(good, folder := tmp_path / "unpacked")
+    assert "has been unpacked" in refusal(folder)
+    for member in folder.glob("*.json*"):
+        member.write_bytes(codecs.BOM_UTF8 + member.read_bytes().replace(b"\n", b"\r\n"))
+    zipped_again = shutil.make_archive(str(tmp_path / "again"), "zip", tmp_path, folder.name)
+    assert cli("import", zipped_again, "--json").json["added"] == {}
     assert contents(worked) == before

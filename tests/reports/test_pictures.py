@@ -106,3 +106,16 @@ def test_boxes_never_overlap_and_arrows_join_them(graph):
     assert edges(mermaid.write(graph)) == [
         (labels[e.source], labels[e.target], e.label, e.dashed, e.heads) for e in graph.edges
     ]
+
+
+@pytest.mark.parametrize(
+    ("label", "written"),
+    [
+        ("__libc_start_main", "__libc_start_main"),
+        ("__gmon_start__", "__gmon_start#95;#95;"),
+        ("*a* fa:fa-bomb http://localhost", "#42;a#42; fa#58;fa-bomb http#58;//localhost"),
+    ],
+)
+def test_a_label_is_no_markup_in_mermaid(label, written):
+    chart = mermaid.write(Graph(nodes={"a": Node("a", label)}))
+    assert chart.endswith(f'n0["{written}"]') and mermaid.parse(chart).nodes["n0"].label == label

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dragoman.errors import InputError
-from dragoman.evidence.entries import Entry
+from dragoman.evidence.entries import Entry, replace_citations
 from dragoman.evidence.frames import CITED
 from dragoman.evidence.notebook import Notebook
 from dragoman.evidence.places import Cited
@@ -53,8 +53,7 @@ def carry(old: Workspace, new: Workspace, counterpart: Counterpart, ids: list[in
             sql = f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
                       ON CONFLICT DO UPDATE SET {changes} RETURNING id"""
             numbers.append(number := store.value(sql, list(columns.values())))
-            store.execute("DELETE FROM citations WHERE entry = ?", (number,))
-            store.insert("citations", [(number, how, it.place, it.kind, it.fingerprint) for how, it in item.citations])
+            replace_citations(store, number, item.citations)
     return numbers
 
 

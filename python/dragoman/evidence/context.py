@@ -20,9 +20,9 @@ _INTRODUCTION = (
     "In your answer keep proof, inference, contradiction and unknown apart."
 )
 _HEADINGS = {
-    "verified": "Verified by the analyst:",
-    "unverified": "Unverified, so check before relying on them:",
-    "contested": "Contradicting each other:",
+    "proof": "Verified by the analyst:",
+    "inference": "Unverified, so check before relying on them:",
+    "contradiction": "Contradicting each other:",
     "open": "Goals, tasks and unknowns:",
     "attempt": "Tried and failed:",
     "rejected": "Rejected, so not facts; do not repeat them:",
@@ -73,8 +73,10 @@ def relevant(notebook: Entries, question: str, function: int | None) -> list[Ent
     for number in re.findall(r"(?:#|notebook:)([0-9]{1,15})\b", question)[:32]:
         credit(notebook.select("id = ?", int(number)), 100 * rarest)
     # Without its ending a word matches its other forms. The rarer it is in the notebook, the more it says.
-    stems = list({word[: max(5, len(word) - 3)] for word in words_of(question) if len(word) > 3})
-    pattern = re.compile("|".join(map(re.escape, stems)))
+    stems = {word[: max(5, len(word) - 3)] for word in words_of(question) if len(word) > 3}
+    pattern = re.compile(
+        "|".join(map(re.escape, sorted(stems, reverse=True)))
+    )  # a stem before those that it starts with
     matched: dict[str, list[int]] = {}
     if stems:
         sql = f"SELECT id, {SEARCHED} FROM entries WHERE build = ? AND NOT deleted"
@@ -91,20 +93,16 @@ def relevant(notebook: Entries, question: str, function: int | None) -> list[Ent
 
 
 def _section(notebook: Entries, entry: Entry) -> str:
-    if entry.status == "rejected":
-        return "rejected"
-    if entry.kind != "finding":
-        return "attempt" if entry.kind == "attempt" else "open"
-    if entry.status == "verified" and not notebook.changes(entry):
-        return "verified"
-    return "contested" if notebook.rivals(entry, 1) else "unverified"
+    if entry.kind == "finding" or entry.status == "rejected":
+        return notebook.standing(entry)
+    return "attempt" if entry.kind == "attempt" else "open"
 
 
 def _line(notebook: Entries, entry: Entry) -> str:
     labels = [f"{entry.kind}, {entry.progress}" if entry.progress else "", entry.status, notebook.origin(entry)]
     labels += [f"STALE: {changes}" if (changes := notebook.changes(entry)) else ""]
     labels += [f"reason: {entry.reason}" if entry.reason else ""]
-    evidence = [row for row in notebook.evidence(entry) if "summary" in row or row["stance"] == "opposes"]
+    evidence = [row for row in notebook.evidence(entry) if "summary" in row or row["stance"] != "supports"]
     said = " ".join([notebook.statement(entry), *map(grounds, evidence[:3])])
     label = one_line("; ".join(filter(None, labels)), 300)
     return f"#{entry.id} ({label}) {one_line(said, _LONGEST_LINE)}"

@@ -5,21 +5,22 @@ import re
 from pathlib import Path
 from typing import Any
 
+from dragoman.citations import KINDS
 from dragoman.errors import InputError
 from dragoman.evidence.entries import Entries, Entry, grounds
 from dragoman.files import write_text
-from dragoman.text import one_line
+from dragoman.text import as_markdown as plain_markdown
 
-_CITATION = re.compile(r"(\[(?:function|string|data|address|import):[\w:.@$?]+\](?![(\[:]))")
-# An underscore inside a word, and a mark that only counts at the start of a line, are left as they are.
-_MARKS = re.compile(r"([\\`*\[\]<>&~|]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]|(?<=\w):(?=//))")
+# What comes before the mark that would start a numbered list, one of GitHub's bare links, or its mathematics.
+_BEFORE_A_MARK = re.compile(r"^\d+(?=[.)](?:\s|$))|\w(?=://)|www(?=\.)|(?=\$)", re.I)
+_ESCAPED_CITATION = re.compile(rf"\\\[((?:{'|'.join(KINDS)}):(?:[\w:.@?]|\\[_$])+)\\\](?![(:]|\\\[)")
 _SECTIONS = {"goal": "Goals", "task": "Tasks", "finding": "Findings", "gap": "Gaps", "attempt": "Failed attempts"}
 
 
 def markdown_text(text: str) -> str:
     """One line that stays text in Markdown, apart from its citations."""
-    parts = _CITATION.split(text)
-    return "".join(part if index % 2 else _MARKS.sub(r"\\\1", part) for index, part in enumerate(parts))
+    escaped = _BEFORE_A_MARK.sub(r"\g<0>\\", plain_markdown(text.strip()))
+    return _ESCAPED_CITATION.sub(r"[\1]", escaped)
 
 
 def as_markdown(entries: Entries, level: int = 1) -> str:
@@ -38,12 +39,12 @@ def as_markdown(entries: Entries, level: int = 1) -> str:
         said += [f"Contradicts #{rival.id}." for rival in entries.rivals(entry)]
         said += map(grounds, entries.evidence(entry))
         head = f"{indent}- **#{entry.id}, {entry.status}** ({markdown_text(', '.join(filter(None, labels)))})"
-        lines = [head, *(f"{indent}  {markdown_text(one_line(line))}" for line in said)]
+        lines = [head, *(f"{indent}  {markdown_text(line)}" for line in said)]
         inner = [line for child in under.get(entry.id, ()) for line in item(child, indent + "  ")]
         return ["  \n".join(lines), *inner]
 
     scope = entries.scope
-    lines = [f"{'#' * level} Notebook of {markdown_text(one_line(scope.label))}", "", f"SHA-256: {scope.sha256}"]
+    lines = [f"{'#' * level} Notebook of {markdown_text(scope.label)}", "", f"SHA-256: {scope.sha256}"]
     for kind, heading in _SECTIONS.items():
         if items := [line for entry in under.get(None, ()) if entry.kind == kind for line in item(entry, "")]:
             lines += ["", f"{'#' * (level + 1)} {heading}", "", *items]
@@ -55,7 +56,8 @@ def export_notebook(entries: Entries, output: Path) -> dict[str, Any]:
     from dragoman.evidence.export import notebook_records, writable
     from dragoman.spreadsheet import write_csv
 
-    output, ending, chosen = writable(output, entries.scope), output.suffix.lower(), entries.select(order="id")
+    output = writable(output, entries.scope.sha256)
+    ending, chosen = output.suffix.lower(), entries.select(order="id")
     if ending == ".csv":
         rows = map(entries.row, chosen)
         write_csv(output, [row | {"evidence": " ".join(part["ref"] for part in row["evidence"])} for row in rows])

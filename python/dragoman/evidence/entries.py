@@ -4,10 +4,13 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from dragoman.addresses import unsigned
 from dragoman.errors import InputError
 from dragoman.evidence.frames import CITED
 from dragoman.evidence.places import Cited
 from dragoman.evidence.scope import Scope
+from dragoman.evidence.store import EvidenceStore
+from dragoman.store.base import row_id
 
 Row = dict[str, Any]
 
@@ -24,6 +27,7 @@ STANDING = "status != 'rejected'"
 UNFINISHED = f"progress IN ('open', 'active', 'blocked') AND {STANDING}"
 SEARCHED = "folded(text || ' ' || subject || ' ' || predicate || ' ' || coalesce(value, '') || ' ' || details)"
 _MOST_WORDS = 32
+_STANCES = {"supports": "For", "opposes": "Against"}
 
 
 class Entry(NamedTuple):
@@ -57,12 +61,6 @@ class Entry(NamedTuple):
     details: str
 
 
-def canonical(value: Any) -> str:
-    """JSON in which equal values are equal text, since claims that differ in their value contradict each other."""
-    whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    return json.dumps(whole, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
-
-
 def words_of(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\w+", text.casefold())))[:_MOST_WORDS]
 
@@ -70,7 +68,13 @@ def words_of(text: str) -> list[str]:
 def grounds(evidence: Row) -> str:
     """A row of `Entries.evidence`, as a line."""
     said = evidence.get("summary") or f"[{evidence['ref']}] {evidence.get('name', '')}"
-    return f"{'Against' if evidence['stance'] == 'opposes' else 'For'}: {said}".strip()
+    stance = evidence["stance"]  # an exporter may have a word of its own
+    return f"{_STANCES.get(stance, stance.capitalize())}: {said}".strip()
+
+
+def replace_citations(store: EvidenceStore, entry: int, citations: list[tuple[str, Cited]]) -> None:
+    store.execute("DELETE FROM citations WHERE entry = ?", (entry,))
+    store.insert("citations", [(entry, stance, it.place, it.kind, it.fingerprint) for stance, it in citations])
 
 
 class Entries:
@@ -87,17 +91,17 @@ class Entries:
         return self.store.value(sql, (self.scope.id, *parameters))
 
     def get(self, number: int) -> Entry:
-        if found := self.select("id = ?", number if abs(number) < 1 << 63 else 0):
+        if found := self.select("id = ?", row_id(number)):
             return found[0]
         raise InputError(f"There is no entry {number} in this notebook. Search it for the number.")
 
-    def about(self, places: list[str], limit: int = -1) -> list[Entry]:
+    def about(self, places: list[str], limit: int = -1, kind: str = "") -> list[Entry]:
         """The entries whose subject is one of these places or keys, or that cite one."""
         among = "IN (SELECT value FROM json_each(?))"
         ids = f"""SELECT id FROM entries WHERE build = ? AND {SUBJECT} {among}
                   UNION SELECT entry FROM citations WHERE place {among}"""
         wanted = json.dumps(places)
-        return self.select(f"id IN ({ids})", self.scope.id, wanted, wanted, limit=limit)
+        return self.select(f"id IN ({ids}) AND ? IN ('', kind)", self.scope.id, wanted, wanted, kind, limit=limit)
 
     def places_within(self, address: int) -> list[str]:
         """An address's place; in a function, also the function's and those of its instructions that are cited."""
@@ -118,7 +122,7 @@ class Entries:
         """So that an entry is found by the name that its function has now."""
         program, frame = self.scope.program, self.scope.frame
         sql = "SELECT address FROM entities WHERE build = ? AND name = ? COLLATE NOCASE AND address IS NOT NULL LIMIT 8"
-        places = [hex(address % (1 << 64)) for address in self.store.column(sql, (self.scope.id, word))]
+        places = [hex(unsigned(address)) for address in self.store.column(sql, (self.scope.id, word))]
         if program is None:
             return [*places, frame.key_inward(word)]
         sql = "SELECT address FROM functions WHERE name = ?1 UNION SELECT address FROM symbols WHERE name = ?1 LIMIT 8"
@@ -145,12 +149,13 @@ class Entries:
         """The standing claims that give the same subject and predicate another value."""
         if not entry.predicate or entry.status == "rejected":
             return []
-        same = f"{SUBJECT} = ? AND predicate = ? AND value != ? AND {STANDING}"
+        same = f"{SUBJECT} = ? AND predicate = ? AND meaning(value) != meaning(?) AND {STANDING}"
         return self.select(same, entry.place or entry.subject, entry.predicate, entry.value, order="+id", limit=limit)
 
     def contradictions(self, limit: int = -1) -> list[list[Entry]]:
         sql = f"""SELECT {SUBJECT}, predicate FROM entries WHERE build = ? AND predicate != '' AND {STANDING}
-                  AND NOT deleted GROUP BY 1, 2 HAVING count(DISTINCT value) > 1 ORDER BY count(*) DESC LIMIT ?"""
+                  AND NOT deleted GROUP BY 1, 2 HAVING count(DISTINCT meaning(value)) > 1
+                  ORDER BY count(*) DESC LIMIT ?"""
         same = f"{SUBJECT} = ? AND predicate = ? AND {STANDING}"
         order = "status = 'verified' DESC, confidence DESC"
         groups = self.store.rows(sql, (self.scope.id, limit))
@@ -167,6 +172,14 @@ class Entries:
             if program.has_changed(cited)
         }
         return f"{', '.join(changed)} changed after this was written" if changed else entry.recheck
+
+    def standing(self, entry: Entry) -> str:
+        """Proof is what the analyst verified, on code that has not changed since."""
+        if entry.status == "rejected":
+            return "rejected"
+        if entry.status == "verified" and not self.changes(entry):
+            return "proof"
+        return "contradiction" if self.rivals(entry, 1) else "inference"
 
     def stale(self) -> list[Entry]:
         doubtful = self.select(f"{STANDING} AND (recheck != '' OR id IN (SELECT entry FROM citations))")

@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dragoman.errors import InputError
-from dragoman.evidence.entries import ANALYST, FROM_OTHERS, Entries, Entry, canonical
+from dragoman.evidence.entries import ANALYST, FROM_OTHERS, PROGRESS, Entries, Entry
 from dragoman.evidence.frames import KEY_PREFIXES, Frame, place_in
 from dragoman.evidence.places import Cited
 from dragoman.evidence.records import GOAL_STATES, TASK_STATES, Record, instant, stable_id, utc_text
 from dragoman.evidence.redaction import redacted
+from dragoman.evidence.values import canonical
 from dragoman.text import one_line, visible
 
 # For each type of record: the kind of entry, the field with its id, and the field with its text.
@@ -28,8 +29,10 @@ ENTRY_RECORDS = {
 CITATION = "citation"  # starts the id of the evidence record that stands for one
 _RECORD_TYPES = {kind: record_type for record_type, (kind, _, _) in ENTRY_RECORDS.items()}
 _CLAIM_STATES = {"draft": "proposed", "verified": "verified", "rejected": "retracted"}
-_CLOSED_GAP = dict.fromkeys(("closed", "resolved", "complete"), "done") | {"wontfix": "dropped", "dropped": "dropped"}
-_STATES = {"goal": GOAL_STATES, "task": TASK_STATES, "gap": TASK_STATES | _CLOSED_GAP}
+# A gap's status is free text, and an export writes the progress itself.
+_GAP_STATES = TASK_STATES | {progress: progress for progress in PROGRESS}
+_GAP_STATES |= {"closed": "done", "resolved": "done", "complete": "done", "wontfix": "dropped"}
+_STATES = {"goal": GOAL_STATES, "task": TASK_STATES, "gap": _GAP_STATES}
 _UNKNOWN = "not recorded"
 _DERIVED = {"dragoman": {"derived": True}}
 
@@ -85,7 +88,7 @@ def from_record(
     uid = record.pop(id_field, "") or _default_id(record_type, record, build_id)
     ours, said = _ours(record), record.pop("status", "")
     subject = visible(frame.key_inward(record.pop("subject", "")))
-    predicate, value = visible(record.pop("predicate", "")), record.pop("object", None)
+    predicate, value = visible(record.pop("predicate", "").strip()), record.pop("object", None)
     is_claim = kind == "finding" and not ours.prose
     asserted = said if kind == "finding" else ours.status.replace("draft", "")
     written = record.pop(text_field, "")
@@ -102,7 +105,9 @@ def from_record(
         "status": "rejected" if asserted.strip().lower() in ("retracted", "rejected", "refuted") else "draft",
         "asserted": one_line(asserted, 60),
         "reason": visible(ours.reason),
-        "progress": _STATES[kind].get(said.lower(), "open") if kind in _STATES else "",
+        "progress": _STATES[kind].get("_".join(said.lower().replace("-", " ").split()), "open")
+        if kind in _STATES
+        else "",
         "author": one_line(ours.author, 60),
         "created": record.pop("created_utc", None),
         "updated": record.pop("updated_utc", None),

@@ -14,11 +14,12 @@ from dragoman.errors import InputError
 from dragoman.evidence import entry_records
 from dragoman.evidence.entries import Entries, Entry
 from dragoman.evidence.frames import Frame
-from dragoman.evidence.nodes import Edge, ProgramNodes, place_of, stored_address
+from dragoman.evidence.nodes import Edge, Node, ProgramNodes, place_of, stored_address
 from dragoman.evidence.publish import open_scope
 from dragoman.evidence.records import ADDRESS_FIELDS, FORMAT, Record, stable_id
 from dragoman.evidence.redaction import redacted
 from dragoman.evidence.scope import Scope
+from dragoman.evidence.store import CAPTURE_PARTS
 from dragoman.files import replacing
 from dragoman.task import Task
 
@@ -34,9 +35,6 @@ _KEY_FIELDS = {
     "evidence": ("source_ref",),
 }
 _CODE_FIELDS = ("decompiler", "text", "operations")
-_CAPTURE_PARTS = {
-    "capture_artifacts": "capture_artifact", "markers": "marker", "events": "event", "relationships": "relationship",
-}  # fmt: skip
 
 
 def export_evidence(call: Call, output: Path, with_code: bool) -> dict[str, Any]:
@@ -53,7 +51,7 @@ def export_build(
     """With `stored_only`, the entities and edges of a Ghidra program are left out."""
     counts: Counter[str] = Counter()
     with (
-        replacing(writable(output, scope)) as staged,
+        replacing(writable(output, scope.sha256)) as staged,
         staged.open("w", encoding="utf-8", newline="\n") as stream,
         scope.store.transaction(write=False),
     ):
@@ -64,15 +62,15 @@ def export_build(
     return {"file": str(output), "build_id": scope.name, "records": dict(counts), "with_code": with_code}
 
 
-def writable(output: Path, scope: Scope) -> Path:
+def writable(output: Path, sha256: str | None) -> Path:
     """An export replaces an earlier one, and never the program itself."""
     output = output.expanduser().absolute()
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"{output} cannot be written. Name a file in a folder that exists.")
-    if scope.sha256 and output.is_file():
+    if sha256 and output.is_file():
         with output.open("rb") as stream:
-            if hashlib.file_digest(stream, "sha256").hexdigest() == scope.sha256:
-                raise InputError(f"{output} is the program itself. Name another file.")
+            if hashlib.file_digest(stream, "sha256").hexdigest() == sha256:
+                raise InputError(f"{output} is the program itself, which Dragoman never changes. Name another file.")
     return output
 
 
@@ -142,31 +140,31 @@ class _Export:
 
     def _graph(self) -> Typed:
         """What the program has, and then what only other tools found."""
-        program, keys, edges = self._program, dict[str, None](), set[Edge]()
-        for node in program.matching((), "") if program else ():
-            if node.key not in keys:
-                keys[node.key] = None
-                row: Record = {"kind": node.kind, "stable_key": node.key, "address": stored_address(node.place)}
-                row |= {
-                    name: getattr(node, name) or None for name in ("name", "size", "namespace", "signature", "metadata")
-                }
-                yield self._outward("entity", row | {"decompiler": self._code(node.kind, node.place)})
+        nodes: dict[str, Node] = {}
+        for node in self._program.matching((), "") if self._program else ():
+            nodes.setdefault(node.key, node)
+        yield from map(self._entity, nodes.values())
         for row in self._rows("SELECT * FROM entities WHERE build = ?", self._scope.id):
-            if row["stable_key"] not in keys:
+            if row["stable_key"] not in nodes:
                 yield self._outward("entity", row)
-        for edge in (edge for key in keys if program for edge in program.edges(key, True)):
-            if edge not in edges and edge.target in keys:
-                edges.add(edge)
-                ends = {"source_address": stored_address(edge.site)}
-                ends["target_address"] = stored_address(edge.target.partition(":")[2])
-                yield self._outward("edge", {"kind": edge.kind, "source": edge.source, "target": edge.target} | ends)
+        leaving = (edge for key in nodes if self._program for edge in self._program.edges(key, True))
+        edges = dict.fromkeys(edge for edge in leaving if edge.target in nodes)
+        yield from map(self._edge, edges)
         for row in self._rows("SELECT * FROM edges WHERE build = ?", self._scope.id):
-            if (
-                not edges
-                or Edge(row["source"], row["kind"], row["target"], place_of(row["source_address"])) not in edges
-            ):
+            if Edge(row["source"], row["kind"], row["target"], place_of(row["source_address"])) not in edges:
                 yield self._outward("edge", row)
         yield from self._table("slices", "slice")
+
+    def _entity(self, node: Node) -> tuple[str, Record]:
+        row: Record = {"kind": node.kind, "stable_key": node.key, "address": stored_address(node.place)}
+        row |= {name: getattr(node, name) or None for name in ("name", "size", "namespace", "signature", "metadata")}
+        return self._outward("entity", row | {"decompiler": self._code(node.kind, node.place)})
+
+    def _edge(self, edge: Edge) -> tuple[str, Record]:
+        row: Record = {"kind": edge.kind, "source": edge.source, "target": edge.target}
+        row["source_address"] = stored_address(edge.site)
+        row["target_address"] = stored_address(edge.target.partition(":")[2])
+        return self._outward("edge", row)
 
     def _code(self, kind: str, place: str | None) -> str | None:
         frame = self._scope.program
@@ -185,7 +183,7 @@ class _Export:
         for capture in self._store.records("SELECT * FROM captures WHERE build = ?", (self._scope.id,)):
             number = capture.pop("id")
             yield self._outward("capture", dict(capture))
-            for table, kind in _CAPTURE_PARTS.items():
+            for table, kind in CAPTURE_PARTS.items():
                 for row in self._rows(f"SELECT * FROM {table} WHERE capture = ?", number):
                     yield self._outward(kind, {"capture_id": capture["capture_id"]} | row)
 

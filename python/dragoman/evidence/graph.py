@@ -9,6 +9,7 @@ from dragoman.addresses import AddressMap, Space, unsigned
 from dragoman.errors import InputError
 from dragoman.evidence.frames import place_in
 from dragoman.evidence.nodes import Edge, ImportedNodes, Node, ProgramNodes
+from dragoman.evidence.places import is_ambiguity
 from dragoman.evidence.scope import Scope
 from dragoman.facts.targets import resolve
 from dragoman.text import one_line
@@ -63,7 +64,7 @@ class Graph:
             try:
                 place = program.place(resolve(program.facts, text))
             except InputError as error:
-                if "ambiguous" in str(error):
+                if is_ambiguity(error):
                     raise
         if place is None and not has_others:
             address = _PLAIN.parse(re.sub(r"^(FUN|DAT|sub)_", "", text))
@@ -80,28 +81,30 @@ class Graph:
         """A node's key, and those that other tools gave the same code."""
         if not node.place or node.kind not in CODE or len(self._sources) == 1:
             return [node.key]
-        twins = self._sources[-1].at(node.place)
-        return list({node.key: 0, **{twin.key: 0 for twin in twins if twin.place == node.place and twin.kind in CODE}})
+        near = (other for source in self._sources for other in source.at(node.place))
+        twins = (other.key for other in near if other.place == node.place and other.kind in CODE)
+        return list(dict.fromkeys([node.key, *twins]))
 
     def edges(self, node: Node, outgoing: bool, kinds: Collection[str] = ()) -> Iterator[Edge]:
-        """An edge that two tools found is given once."""
-        seen = set[Edge]()
+        """Each has the node's own key at its near end, and one that two tools found is given once."""
+        seen, keys = set[Edge](), self.keys(node)
         for source in self._sources:
-            for key in self.keys(node):
-                for edge in source.edges(key, outgoing):
-                    if edge not in seen and (not kinds or edge.kind in kinds):
-                        seen.update((edge, edge._replace(site=None)))
-                        yield edge
+            for found in (edge for key in keys for edge in source.edges(key, outgoing)):
+                edge = found._replace(source=node.key) if outgoing else found._replace(target=node.key)
+                if edge not in seen and (not kinds or edge.kind in kinds):
+                    seen.update((edge, edge._replace(site=None)))
+                    yield edge
 
     def walk(self, start: Node, outgoing: bool, kinds: Collection[str], depth: int) -> Iterator[tuple[Node, Edge, int]]:
         """Each node within reach, the nearest first, with the edge that first led to it."""
-        seen, waiting = {start.key}, deque([(start, 0)])
+        seen, waiting = set(self.keys(start)), deque([(start, 0)])
         while waiting:
             node, distance = waiting.popleft()
             for edge in self.edges(node, outgoing, kinds) if distance < depth else ():
                 if (key := edge.target if outgoing else edge.source) not in seen:
-                    seen.add(key)
-                    waiting.append((reached := self.node(key), distance + 1))
+                    reached = self.node(key)
+                    seen.update(self.keys(reached))
+                    waiting.append((reached, distance + 1))
                     yield reached, edge, distance + 1
 
     def row(self, node: Node) -> Row:

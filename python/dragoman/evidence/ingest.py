@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from dragoman.addresses import signed
 from dragoman.errors import InputError
 from dragoman.evidence import entry_records
-from dragoman.evidence.entries import ANALYST
+from dragoman.evidence.entries import ANALYST, replace_citations
 from dragoman.evidence.frames import Frame
 from dragoman.evidence.records import Record, checked, existing_file, for_each_line, stable_id
 from dragoman.evidence.redaction import redacted
@@ -96,7 +96,19 @@ class Ingest:
 
     def read(self, stream: IO[bytes], name: str, size: int) -> Ingest:
         flushed_at = 0
-        writers: dict[str, Callable[[Record, int, Frame], None]] = {}
+        writers: dict[str, Callable[[Record, int, Frame], None]] = {
+            "artifact": self._artifact,
+            "entity": self._entity,
+            "edge": self._edge,
+            "slice": self._slice,
+            "evidence": self._evidence,
+            "investigation_usage": self._investigation_usage,
+            "capture": self._capture,
+            "capture_artifact": self._capture_artifact,
+            "marker": self._marker,
+            "event": self._event,
+            "relationship": self._relationship,
+        }
 
         def handle(given: Record, number: int) -> None:
             nonlocal flushed_at
@@ -110,10 +122,7 @@ class Ingest:
                 if record_type in entry_records.ENTRY_RECORDS:
                     self._entry(record_type, record, build.id, frame)
                 elif self._source != "program" or record_type == "evidence":
-                    write = writers.get(record_type) or writers.setdefault(
-                        record_type, getattr(self, f"_{record_type}")
-                    )
-                    write(record, build.id, frame)
+                    writers[record_type](record, build.id, frame)
             if number % _LINES_BETWEEN_CHECKS == 0 and stream.tell() - flushed_at > _BATCH_BYTES:
                 self._flush()
                 flushed_at = stream.tell()
@@ -279,7 +288,7 @@ class Ingest:
         stance = record.pop("stance", "supports") if record_type == "claim" else "supports"
         is_ours = "dragoman" in record.get("metadata", ())
         columns, parent, cited = entry_records.from_record(record_type, record, self._id_prefix(frame), frame)
-        author = columns["author"] or self._author
+        author, is_dated = columns["author"] or self._author, bool(columns["updated"] or columns["created"])
         columns |= {
             "build": build,
             "parent": self._parent(build, parent, required=bool(parent) and not is_ours),
@@ -288,21 +297,22 @@ class Ingest:
             "created": columns["created"] or self._now,
             "updated": columns["updated"] or columns["created"] or self._now,
         }
-        number = self._store.value(_entry_upsert(tuple(columns)), (*columns.values(), self._replaces))
+        number = self._store.value(_entry_upsert(tuple(columns), is_dated), (*columns.values(), self._replaces))
         if number and is_ours:
-            self._store.execute("DELETE FROM citations WHERE entry = ?", (number,))
-            self._store.insert("citations", [(number, how, it.place, it.kind, it.fingerprint) for how, it in cited])
+            replace_citations(self._store, number, cited)
         sql = "SELECT id FROM entries WHERE build = ? AND kind = ? AND uid = ?"
         number = number or self._store.value(sql, (build, columns["kind"], columns["uid"]))
         for uid in evidence:
             if not (is_ours and uid.startswith(entry_records.CITATION)):
                 self._rows["wanted"].append((self._line, build, uid))
-                self._rows["entry_evidence"].append((number, uid, stance.strip().lower()))
+                self._rows["entry_evidence"].append((number, uid, stance or "supports"))
 
 
 @cache
-def _entry_upsert(columns: tuple[str, ...]) -> str:
-    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name != "created")
+def _entry_upsert(columns: tuple[str, ...], is_dated: bool) -> str:
+    """A record that gives no time keeps that of its first ingest."""
+    kept = ("created",) if is_dated else ("created", "updated")
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in kept)
     return f"""INSERT INTO entries ({", ".join(columns)}) VALUES ({", ".join("?" * len(columns))})
                ON CONFLICT DO UPDATE SET {changes} WHERE ? AND source NOT IN ('here', 'carry') AND NOT locked
                RETURNING id"""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from dragoman.addresses import unsigned
 from dragoman.evidence import activity
 from dragoman.evidence.captures.questions import runtime_hits
 from dragoman.evidence.entries import STANDING, UNFINISHED, Entry
@@ -15,6 +16,7 @@ from dragoman.evidence.questions import Asked, operation
 from dragoman.evidence.scope import Scope
 from dragoman.evidence.store import open_store
 
+_MOST_WEIGHED = 1000  # findings about one entity, whatever the page of the answer
 _ENTRY_COUNTS = {
     "claims": "finding",
     "gaps": "gap",
@@ -35,19 +37,11 @@ def _subject(asked: Asked, target: str) -> Node:
         return Node(key, "unknown", "", place_in(key))
 
 
-def _entries_about(asked: Asked, node: Node) -> list[Entry]:
+def _entries_about(asked: Asked, node: Node, kind: str = "", limit: int = -1) -> list[Entry]:
     program = asked.scope.program
     address = program.address(node.place) if program and node.place else None
     within = [] if address is None else asked.entries.places_within(address)
-    return asked.entries.about([*asked.graph.keys(node), *filter(None, [node.place, node.name]), *within], asked.most)
-
-
-def _standing(asked: Asked, entry: Entry) -> str:
-    if entry.status == "rejected":
-        return "rejected"
-    if entry.status == "verified" and not asked.entries.changes(entry):
-        return "proof"
-    return "contradiction" if asked.entries.rivals(entry, 1) else "inference"
+    return asked.entries.about([*asked.graph.keys(node), *filter(None, [node.place, node.name]), *within], limit, kind)
 
 
 def _evidence_rows(asked: Asked, where: str, *parameters: object) -> list[Row]:
@@ -66,11 +60,11 @@ def _evidence_about(asked: Asked, node: Node) -> list[Row]:
     return _evidence_rows(asked, linked, asked.scope.id, json.dumps(asked.graph.keys(node)))
 
 
-def _missing(asked: Asked, node: Node, entries: list[Entry]) -> list[str]:
+def _missing(asked: Asked, node: Node) -> list[str]:
     """What would still have to be found for a claim about the entity to be proven."""
     graph, is_code = asked.graph, node.kind in CODE
-    findings = [entry for entry in entries if entry.kind == "finding" and entry.status != "rejected"]
-    standings = {_standing(asked, entry) for entry in findings}
+    findings = [entry for entry in _entries_about(asked, node, "finding", _MOST_WEIGHED) if entry.status != "rejected"]
+    standings = set(map(asked.entries.standing, findings))
     needs = {
         "a signature": is_code and not node.signature,
         "calls or references": not any(next(graph.edges(node, way), None) for way in (True, False)),
@@ -83,26 +77,27 @@ def _missing(asked: Asked, node: Node, entries: list[Entry]) -> list[str]:
     return [need for need, is_missing in needs.items() if is_missing]
 
 
-def _open_gaps(asked: Asked, entries: list[Entry]) -> list[Row]:
-    is_open = [entry for entry in entries if entry.progress not in ("done", "dropped") and entry.status != "rejected"]
-    return [asked.entries.row(entry, brief=True) for entry in is_open if entry.kind == "gap"]
+def _open_gaps(asked: Asked, node: Node) -> list[Row]:
+    return [
+        asked.entries.row(gap, brief=True)
+        for gap in _entries_about(asked, node, "gap")
+        if gap.progress not in ("done", "dropped") and gap.status != "rejected"
+    ]
 
 
 @operation("explain")
 def explain(asked: Asked, target: str) -> Row:
     """A dossier. Each claim stands as proof, inference, contradiction or rejected, and what is unknown is listed."""
     graph, node = asked.graph, _subject(asked, target)
-    entries = _entries_about(asked, node)
+    findings, tries = (_entries_about(asked, node, kind, asked.most) for kind in ("finding", "attempt"))
     dossier: Row = {"build_id": asked.scope.name, "entity": graph.row(node)}
     dossier["claims"] = [
-        {"standing": _standing(asked, entry)} | asked.entries.row(entry, brief=True)
-        for entry in entries
-        if entry.kind == "finding"
+        {"standing": asked.entries.standing(entry)} | asked.entries.row(entry, brief=True) for entry in findings
     ]
     dossier["evidence"] = _evidence_about(asked, node)
     dossier["runtime"] = runtime_hits(asked.scope, node)
-    dossier["gaps"], dossier["missing"] = _open_gaps(asked, entries), _missing(asked, node, entries)
-    dossier["attempts"] = [asked.entries.row(entry, brief=True) for entry in entries if entry.kind == "attempt"]
+    dossier["gaps"], dossier["missing"] = _open_gaps(asked, node), _missing(asked, node)
+    dossier["attempts"] = [asked.entries.row(entry, brief=True) for entry in tries]
     for calls, others, outgoing in (("callers", "referenced_by", False), ("callees", "references", True)):
         rest = (edge for edge in graph.edges(node, outgoing) if edge.kind not in (*CALLS, "contains"))
         for name, edges in ((calls, graph.edges(node, outgoing, CALLS)), (others, rest)):
@@ -115,7 +110,7 @@ def evidence(asked: Asked, target: str = "") -> list[Row]:
     """Observations, and the citations in findings; all of them or those about one entity."""
     node = _subject(asked, target) if target else None
     imported = _evidence_about(asked, node) if node else _evidence_rows(asked, "1")
-    citing = "id IN (SELECT entry FROM citations WHERE stance != 'about')"
+    citing = f"id IN (SELECT entry FROM citations WHERE stance != 'about') AND {STANDING}"
     entries = _entries_about(asked, node) if node else asked.entries.select(citing, limit=asked.most)
     return imported + [
         {"source": asked.entries.origin(entry), "source_ref": row["ref"], "summary": asked.entries.statement(entry)}
@@ -128,7 +123,7 @@ def evidence(asked: Asked, target: str = "") -> list[Row]:
 
 def _of_kind(asked: Asked, kind: str, target: str) -> list[Entry]:
     if target:
-        return [entry for entry in _entries_about(asked, _subject(asked, target)) if entry.kind == kind]
+        return _entries_about(asked, _subject(asked, target), kind, asked.most)
     return asked.entries.select("kind = ?", kind, order="id", limit=asked.most)
 
 
@@ -136,7 +131,7 @@ def _of_kind(asked: Asked, kind: str, target: str) -> list[Entry]:
 def claims(asked: Asked, target: str = "") -> Iterator[Row]:
     """Findings and imported claims, with the evidence for and against each."""
     for entry in _of_kind(asked, "finding", target):
-        yield {"standing": _standing(asked, entry)} | asked.entries.row(entry)
+        yield {"standing": asked.entries.standing(entry)} | asked.entries.row(entry)
 
 
 @operation("attempts", "each", "failed-attempts")
@@ -170,9 +165,7 @@ def gaps(asked: Asked, target: str = "") -> list[Row]:
         found = asked.entries.select(f"kind = 'gap' AND {UNFINISHED}", order="priority, id", limit=asked.most)
         return [asked.entries.row(entry) for entry in found]
     node = _subject(asked, target)
-    entries = _entries_about(asked, node)
-    lacking = [{"kind": "missing", "text": need} for need in _missing(asked, node, entries)]
-    return _open_gaps(asked, entries) + lacking
+    return _open_gaps(asked, node) + [{"kind": "missing", "text": need} for need in _missing(asked, node)]
 
 
 @operation("worklist", "each", "gaps/worklist")
@@ -191,10 +184,9 @@ def worklist(asked: Asked) -> list[Row]:
 def coverage(asked: Asked) -> Row:
     """How much of a build is named, explained and seen at run time."""
     scope = asked.scope
-    sql = (
-        "SELECT DISTINCT printf('0x%x', address) FROM events WHERE capture IN (SELECT id FROM captures WHERE build = ?)"
-    )
-    reached = set(scope.store.column(sql + " AND address IS NOT NULL", (scope.id,)))
+    sql = """SELECT DISTINCT printf('0x%x', address) FROM events
+             WHERE capture IN (SELECT id FROM captures WHERE build = ?) AND address IS NOT NULL"""
+    reached = set(scope.store.column(sql, (scope.id,)))
     sql = f"""SELECT coalesce(c.place, e.place, e.subject) FROM entries AS e LEFT JOIN citations AS c ON entry = id
               WHERE build = ? AND e.kind = 'finding' AND NOT deleted AND {STANDING}"""
     explained = set(scope.store.column(sql, (scope.id,)))
@@ -224,7 +216,7 @@ def builds(asked: Asked) -> list[Row]:
     shown = {
         "label": build.label,
         "sha256": build.sha256,
-        "image_base": None if base is None else hex(base % (1 << 64)),
+        "image_base": None if base is None else hex(unsigned(base)),
     }
     return [{"build_id": build.name} | shown | json.loads(build.details)]
 

@@ -241,8 +241,9 @@ class ProgramNodes:
         named = "(SELECT address FROM classes WHERE name = ?)"
         for node in self._classes(f"address IN (SELECT {far} FROM bases WHERE {near} IN {named})", name):
             yield "inherits", node.key, None
-        for table in self._facts.column(f"SELECT address FROM tables WHERE class IN {named}", (name,)) * outgoing:
-            yield "contains", f"vtable:{self._frame.place(table)}", None
+        if outgoing:
+            for table in self._facts.column(f"SELECT address FROM tables WHERE class IN {named}", (name,)):
+                yield "contains", f"vtable:{self._frame.place(table)}", None
 
     def _type_edges(self, path: str, outgoing: bool) -> Iterator[tuple[str, str | None, int | None]]:
         owner, is_field, _ = path.partition(":field:")

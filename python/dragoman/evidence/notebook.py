@@ -8,20 +8,11 @@ from typing import Any, TypedDict, Unpack
 
 from dragoman.citations import BRACKET, Citation, find_citations, in_bracket
 from dragoman.errors import InputError
-from dragoman.evidence.entries import (
-    ANALYST,
-    FROM_OTHERS,
-    HAS_PROGRESS,
-    PROGRESS,
-    STATUSES,
-    SUBJECT,
-    Entries,
-    Entry,
-    canonical,
-)
-from dragoman.evidence.places import Cited, ProgramFrame
+from dragoman.evidence.entries import ANALYST, FROM_OTHERS, HAS_PROGRESS, PROGRESS, STATUSES, SUBJECT, Entries, Entry
+from dragoman.evidence.places import Cited, ProgramFrame, is_ambiguity
 from dragoman.evidence.publish import open_scope
-from dragoman.store.base import now
+from dragoman.evidence.values import canonical, from_typed
+from dragoman.store.base import now, row_id
 from dragoman.text import one_line, visible
 from dragoman.workspace.base import Workspace
 
@@ -78,8 +69,7 @@ class Notebook(Entries):
                 "author": self.author, "program": self.scope.file_id, "chat": self.chat, "created": now(),
                 "updated": now(), "locked": self.author == ANALYST, "progress": "open" if kind in HAS_PROGRESS else "",
             } | columns  # fmt: skip
-            sql = f"INSERT INTO entries ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-            number = self.store.execute(sql, list(columns.values())).lastrowid or 0
+            number = self.store.add_row("entries", columns)
             self._link(number, links)
             return self.get(number)
 
@@ -123,7 +113,7 @@ class Notebook(Entries):
             self._set(number, deleted=True)
 
     def restore(self, number: int) -> Entry:
-        self.store.execute("UPDATE entries SET deleted = 0 WHERE id = ? AND build = ?", (number, self.scope.id))
+        self.store.execute("UPDATE entries SET deleted = 0 WHERE id = ? AND build = ?", (row_id(number), self.scope.id))
         return self.get(number)
 
     def _changeable(self, number: int) -> Entry:
@@ -164,7 +154,7 @@ class Notebook(Entries):
             columns["predicate"] = "_".join(_clean(fields["predicate"], "predicate").lower().split())
         if "value" in fields:
             value = fields["value"]
-            columns["value"] = None if value in (None, "") else _clean(canonical(_typed(value)), "value")
+            columns["value"] = None if value in (None, "") else _clean(canonical(from_typed(value)), "value")
         _check_claim(kind, (old._asdict() if old else {}) | columns)
         if "details" in fields:
             merged = (json.loads(old.details) if old else {}) | fields["details"]
@@ -189,7 +179,7 @@ class Notebook(Entries):
         try:
             return self.program.cite(re.sub("^(fn|str|addr):(?!:)", "", typed)) if typed else ""
         except InputError as error:
-            if _ADDRESS_LIKE.fullmatch(typed) or "ambiguous" in str(error):
+            if _ADDRESS_LIKE.fullmatch(typed) or is_ambiguity(error):
                 raise
             return typed
 
@@ -212,6 +202,8 @@ class Notebook(Entries):
                    AND place NOT IN (SELECT value FROM json_each(?))""",
                 (number, stance, json.dumps([item.place for item in cited])),
             )
+            if stance == "opposes":  # imported support stays, since an edit of the text does not repeat it
+                self.store.execute("DELETE FROM entry_evidence WHERE entry = ? AND stance = ?", (number, stance))
             rows = [(number, stance, item.place, item.kind, item.fingerprint) for item in cited]
             self.store.connection.executemany("INSERT OR IGNORE INTO citations VALUES (?, ?, ?, ?, ?)", rows)
             self.store.insert("entry_evidence", [(number, item, stance) for item in items if isinstance(item, str)])
@@ -221,16 +213,6 @@ def _clean(text: str, name: str, longest: int = _LONGEST_FIELD) -> str:
     if len(text) > longest:
         raise InputError(f"`{name}` has {len(text):,} characters, and the limit is {longest:,}. Split the entry.")
     return visible(text.replace("\r\n", "\n").strip())
-
-
-def _typed(value: Any) -> Any:
-    """`7`, `"7"` and `0x7` are one value, and do not contradict each other."""
-    if not isinstance(value, str):
-        return value
-    text = value.strip()
-    if re.fullmatch(r"-?(0x[0-9a-f]{1,16}|0|[1-9][0-9]{0,19})", text, re.I):
-        return int(text, 0)
-    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _check_claim(kind: str, columns: dict[str, Any]) -> None:

@@ -28,6 +28,8 @@ TASK_STATES = {"pending": "open", "in_progress": "active", "blocked": "blocked",
 ITEM_KINDS = ("objective", "check", "decision", "note", "entity", "evidence", "claim", "gap", "capture", "attempt")
 ADDRESS_FIELDS = ("address", "source_address", "target_address", "start_address", "end_address")
 
+_QUOTED = 24  # characters of text that is not JSON
+_BLANK_OR_COMMENT = re.compile(rb"(?:\xef\xbb\xbf)*\s*(?:#|\Z)")
 _HEX = re.compile(r"\s*0[xX][0-9a-fA-F][0-9a-fA-F_]*\s*")
 _SHA256 = re.compile("[0-9a-fA-F]{64}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
@@ -67,9 +69,16 @@ def _one_of(*choices: str) -> Check:
     return check
 
 
+def _keyword(value: Any) -> str:
+    """A word that the format leaves free, and that questions go by: a `Call` is a `call`."""
+    return _TEXT(value).strip().lower()
+
+
 def address(value: Any) -> int:
-    """Digits without 0x could be hex or decimal, and a fraction has been rounded on its way here."""
+    """Digits without 0x could be hex or decimal, and a large float has been rounded on its way here."""
     number = int(value.replace("_", ""), 16) if type(value) is str and _HEX.fullmatch(value) else value
+    if type(number) is float and number.is_integer() and number < 1 << 53:
+        number = int(number)
     if type(number) is not int or not 0 <= number < 1 << 64:
         raise ValueError('an address of at most 64 bits, written like "0x401120"')
     return number
@@ -131,6 +140,7 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys(("operations", "missing", "evidence"), _of_type(list, "a list")),
     **dict.fromkeys(("entities", "evidence_ids"), _texts),
     **dict.fromkeys(("thread_id", "action_id"), _label),
+    **dict.fromkeys(("kind", "direction", "stance"), _keyword),
     "confidence": _confidence,
     "priority": _whole(0, 4),
     "required": _of_type(bool, "true or false"),
@@ -142,6 +152,8 @@ def _shape(required: str, optional: str = "", **special: Check) -> tuple[list[st
     return f"build_id {required}".split(), {name: _CHECKS.get(name, _TEXT) for name in names} | special
 
 
+# Every record that becomes a notebook entry is read for these.
+_OF_ENTRIES = "subject predicate status created_utc updated_utc"
 SHAPES = {
     "build": _shape("label", "sha256 architecture image_base tool tool_version created_utc"),
     "artifact": _shape("role", "artifact_id path_hint sha256 size_bytes"),
@@ -150,10 +162,9 @@ SHAPES = {
     "edge": _shape("kind source target", "edge_id source_address target_address"),
     "evidence": _shape("source source_ref summary",
                        "evidence_id observed_utc confidence classification payload_sha256 entities relation"),
-    "claim": _shape("subject predicate", "claim_id status confidence created_utc updated_utc evidence_ids stance"),
+    "claim": _shape("subject predicate", f"claim_id confidence evidence_ids stance {_OF_ENTRIES}"),
     "slice": _shape("entity_key kind", "slice_id start_address end_address text operations"),
-    "gap": _shape("subject objective",
-                  "gap_id capture_id status priority missing recommendation created_utc updated_utc"),
+    "gap": _shape("subject objective", f"gap_id capture_id priority missing recommendation {_OF_ENTRIES}"),
     "capture": _shape("capture_id scenario", "started_utc finished_utc status manifest_sha256"),
     "event": _shape("capture_id ordinal source kind name",
                     "event_id ts_utc direction address thread_id body_len body_sha256 confidence action_id summary "
@@ -162,13 +173,13 @@ SHAPES = {
     "marker": _shape("capture_id ordinal name", "ts_utc note"),
     "relationship": _shape("capture_id source_ref kind target_ref", "confidence evidence"),
     "investigation": _shape("investigation_id title",
-                            "question priority playbook_id operation_budget created_utc updated_utc completed_utc",
+                            f"question priority playbook_id operation_budget completed_utc {_OF_ENTRIES}",
                             status=_one_of(*GOAL_STATES)),
     "investigation_item": _shape("investigation_id kind title",
-                                 "item_id ref_id ordinal required details created_utc updated_utc",
+                                 f"item_id ref_id ordinal required details {_OF_ENTRIES}",
                                  kind=_one_of(*ITEM_KINDS), status=_one_of(*TASK_STATES)),
     "failed_attempt": _shape("subject method expected actual lesson",
-                             "attempt_id investigation_id tool tool_version observed_utc evidence_ids"),
+                             f"attempt_id investigation_id tool tool_version observed_utc evidence_ids {_OF_ENTRIES}"),
     "investigation_usage": _shape("investigation_id operation", "usage_id units source note ts_utc"),
 }  # fmt: skip
 
@@ -213,12 +224,9 @@ def _finite(text: str) -> float:
 _decode = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).decode
 
 
-def parse_object(data: bytes) -> Record | None:
-    """None for a blank line or a comment."""
+def parse_object(data: bytes) -> Record:
     try:
-        text = data.decode().lstrip("\ufeff").strip()
-        if not text or text[0] == "#":
-            return None
+        text = data.decode().lstrip("\ufeff")
         value = _decode(text)
         if "\\ud" in text or "\\uD" in text:  # half a surrogate pair, from a string in a binary, cannot be stored
             value = _decode(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode())
@@ -229,10 +237,21 @@ def parse_object(data: bytes) -> Record | None:
     except RecursionError:
         raise InputError(f"This is nested more than {DEEPEST_NESTING} deep, which is the limit.") from None
     except ValueError as error:
-        raise InputError(f"This is not valid JSON ({str(error).replace('line 1 ', '')}).") from None
+        raise InputError(f"This is not valid JSON ({_syntax_problem(error)}).") from None
     if type(value) is not dict:
         raise InputError("This must be one JSON object, in braces.")
     return value
+
+
+def _syntax_problem(error: ValueError) -> str:
+    """It quotes the text, since a code fence, a comment or a collector's own message explains itself."""
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    problem, rest = error.msg.removesuffix(" at"), error.doc[error.pos :].partition("\n")[0].strip()
+    if not rest:
+        return f"it stops after `{one_line(error.doc.strip()[-_QUOTED:])}`" if error.doc.strip() else "it is empty"
+    line = f"line {error.lineno}, " if error.lineno > 1 else ""
+    return f"{problem} at {line}column {error.colno}: `{one_line(rest, _QUOTED)}`"
 
 
 def _is_too_deep(value: Any, depth: int = 1) -> bool:
@@ -247,10 +266,10 @@ def for_each_line(stream: IO[bytes], name: str, handle: Callable[[Record, int], 
         try:
             if len(line) > LONGEST_LINE:
                 raise InputError(f"It is longer than {LONGEST_LINE >> 20} MiB. Write one record to a line.")
-            if (value := parse_object(line)) is not None:
-                handle(value, number)
+            if not _BLANK_OR_COMMENT.match(line):
+                handle(parse_object(line), number)
         except InputError as error:
-            advice = " Each line holds one whole object." if "JSON" in str(error) else ""
+            advice = " Each line holds one whole object, and ends with LF or CRLF." if "JSON" in str(error) else ""
             raise InputError(f"{name}, line {number}: {error}{advice}") from None
 
 

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from dragoman.evidence.store import Build, EvidenceStore
-
-_CAPTURE_TABLES = ("events", "markers", "relationships", "capture_artifacts")
+from dragoman.evidence.store import CAPTURE_PARTS, Build, EvidenceStore
 
 
 def remove_capture(store: EvidenceStore, number: int) -> None:
     with store.transaction():
-        for table in _CAPTURE_TABLES:
+        for table in CAPTURE_PARTS:
             store.execute(f"DELETE FROM {table} WHERE capture = ?", (number,))
         store.execute("DELETE FROM captures WHERE id = ?", (number,))
 

@@ -8,12 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.errors import InputError
+from dragoman.evidence.values import meaning
 from dragoman.store.base import StoreFile
 from dragoman.text import did_you_mean, one_line
 
 _HASH_NAME = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})", re.I)
 _HASH_ID = re.compile("sha256:([0-9a-f]{16,64})")
 _FILE = "evidence", "builds"
+# The tables that hold the parts of a capture, each with the type of its records.
+CAPTURE_PARTS = {
+    "capture_artifacts": "capture_artifact",
+    "markers": "marker",
+    "events": "event",
+    "relationships": "relationship",
+}
 
 
 class Build(NamedTuple):
@@ -42,6 +50,7 @@ class EvidenceStore(StoreFile):
         connection.execute("PRAGMA cache_size = -65536")
         connection.execute("PRAGMA journal_size_limit = 16777216")  # or the log stays as large as the largest ingest
         connection.create_function("folded", 1, lambda text: text and text.casefold(), deterministic=True)
+        connection.create_function("meaning", 1, meaning, deterministic=True)
 
     def builds(self, where: str = "1", *parameters: object) -> list[Build]:
         return [Build(*row) for row in self.rows(f"SELECT * FROM builds WHERE {where} ORDER BY id", parameters)]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import closing, nullcontext
 from itertools import islice
 
 from dragoman.errors import InputError
@@ -45,7 +46,9 @@ def query(asked: Asked, text: str) -> list[Row]:
     from dragoman.evidence.imported_facts import ImportedWorkspace
     from dragoman.query.run import run_query
 
-    result = run_query(asked.scope.workspace or ImportedWorkspace(asked.scope), text, asked.task, asked.most)
+    own = asked.scope.workspace
+    with nullcontext(own) if own else closing(ImportedWorkspace(asked.scope)) as workspace:
+        result = run_query(workspace, text, asked.task, asked.most)
     asked.scope.notes += result.notes
     return result.rows
 
@@ -175,14 +178,13 @@ def vtable(asked: Asked, target: str) -> Row:
     graph = asked.graph
     node = graph.find(target, ("vtable", "class"))
     owned = [graph.node(edge.target) for edge in graph.edges(node, True)]
-    slots = [
-        graph.edge_row(edge, True) | {"metadata": slot.metadata}
-        if (slot := graph.node(edge.target)).metadata and slot.kind == "vtable_slot"
-        else graph.edge_row(edge, True)
-        for table in [node, *(part for part in owned if part.kind == "vtable")]
-        for edge in graph.edges(table, True)
-        if edge.kind == "vtable_slot" or graph.node(edge.target).kind == "vtable_slot"
-    ]
+    slots = []
+    for table in [node, *(part for part in owned if part.kind == "vtable")]:
+        for edge in graph.edges(table, True):
+            far = graph.node(edge.target)  # a function, or with some exporters an entity for the slot
+            if "vtable_slot" in (edge.kind, far.kind):
+                described = {"metadata": far.metadata} if far.kind == "vtable_slot" and far.metadata else {}
+                slots.append(graph.edge_row(edge, True) | described)
     if not slots and node.kind not in ("vtable", "class"):
         raise NotFound(f"{one_line(target, 80)} is a {node.kind}, and no vtable. Name a class or a vtable's address.")
     return {"entity": graph.row(node), "slots": slots}

@@ -1,5 +1,6 @@
 """Everything that is stored for a program, as one zip file, and restoring it."""
 
+import codecs
 import json
 import shutil
 import sqlite3
@@ -10,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -19,7 +20,7 @@ from dragoman.engine import projects
 from dragoman.engine.projects import PROJECT_NAME, ProgramLocation
 from dragoman.errors import InputError
 from dragoman.evidence import ingest
-from dragoman.evidence.export import export_build, writable
+from dragoman.evidence.export import export_build
 from dragoman.evidence.publish import open_scope
 from dragoman.files import replacing
 from dragoman.reports import stored
@@ -44,9 +45,34 @@ class _Manifest(BaseModel):
     local_only: bool
 
 
+class _Archive:
+    def __init__(self, zipped: zipfile.ZipFile) -> None:
+        self._zipped = zipped
+        self.members = {name: zipped.getinfo(f"{_folder_in(zipped)}{name}") for name in _LARGEST}
+        for name, member in self.members.items():
+            if member.file_size > _LARGEST[name]:
+                raise InputError(f"{name} in {zipped.filename} is over the limit of {_LARGEST[name] >> 20:,} MiB.")
+            try:
+                zipped.open(member).close()
+            except RuntimeError as error:  # a password, or a compression that Python lacks
+                cause = "is locked with a password" if "password" in str(error) else "is compressed in an unusual way"
+                raise InputError(f"{zipped.filename} {cause}. Unpack it, and zip its files again plainly.") from None
+
+    def open(self, name: str) -> IO[bytes]:
+        return self._zipped.open(self.members[name])
+
+    def parse[Model: BaseModel](self, name: str, model: type[Model]) -> Model:
+        return model.model_validate_json(self._zipped.read(self.members[name]).removeprefix(codecs.BOM_UTF8))
+
+    def extract(self, name: str, target: Path) -> Path:
+        with self.open(name) as source, target.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return target
+
+
 def export_archive(call: Call, output: Path) -> dict[str, Any]:
     workspace, scope = call.workspace, open_scope(call.workspace)
-    output, records = writable(output, scope), stored.read(workspace)
+    records = stored.read(workspace)
     about = {"name": workspace.facts.about["name"], "build": workspace.build, "local_only": workspace.local_only}
     with tempfile.TemporaryDirectory(dir=paths.home()) as folder:
         notes = _pack_program(workspace, Path(folder, _PROGRAM), call.task)
@@ -71,28 +97,34 @@ def _pack_program(workspace: Workspace, target: Path, task: Task) -> list[str]:
 
         task.progress("Packing the program")
         engine.part(Packer).pack(target, task)
-        return ["The program has unsaved changes, which are not in the archive."] * engine.has_unsaved_changes()
+        unsaved = "The program has unsaved changes, which are not in the archive."
+        return [unsaved] if engine.has_unsaved_changes() else []
+
+
+def _folder_in(zipped: zipfile.ZipFile) -> str | None:
+    """What the members' names start with: one that was unpacked and zipped again has them in a folder."""
+    manifests = [name for name in zipped.namelist() if name.rpartition("/")[2] == _MANIFEST]
+    return min(manifests, key=len).removesuffix(_MANIFEST) if manifests else None
 
 
 def is_archive(file: Path) -> bool:
     try:
         with zipfile.ZipFile(file) as archive:
-            return _MANIFEST in archive.namelist()
+            return _folder_in(archive) is not None
     except OSError, zipfile.BadZipFile:
         return False
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
+def _opened(file: Path) -> Iterator[_Archive]:
+    if (file / _MANIFEST).is_file():
+        raise InputError(f"{file} is an archive that has been unpacked. Name the zip file, or zip the folder again.")
     if not is_archive(file):
         cause = "is not a Dragoman archive, or is cut off" if file.is_file() else "is not a file"
         raise InputError(f"{file} {cause}. Name one that `dragoman export --format archive` wrote.")
     try:
-        with zipfile.ZipFile(file) as archive:
-            for name, largest in _LARGEST.items():
-                if archive.getinfo(name).file_size > largest:
-                    raise InputError(f"{name} in {file} is over the limit of {largest >> 20:,} MiB.")
-            yield archive
+        with zipfile.ZipFile(file) as zipped:
+            yield _Archive(zipped)
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("format",):
@@ -106,15 +138,15 @@ def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
 def import_archive(file: Path, location: ProgramLocation | None, task: Task) -> dict[str, Any]:
     """Into `location`, or else the project that the archive's binary opens. Nothing that is there is replaced."""
     with _opened(file) as archive, tempfile.TemporaryDirectory(dir=paths.home()) as folder:
-        manifest = _Manifest.model_validate_json(archive.read(_MANIFEST))
-        records = stored.Stored.model_validate_json(archive.read(_STORE))
+        manifest = archive.parse(_MANIFEST, _Manifest)
+        records = archive.parse(_STORE, stored.Stored)
         packed = Path(folder, _PROGRAM)
         own_folder = projects.projects_folder() / manifest.build[:32].lower()
         target = location or ProgramLocation(own_folder.resolve() / f"{PROJECT_NAME}.gpr", binary=packed)
         is_restored, notes = False, []
         if target.managed and target.project.parent.name.startswith(own_folder.name) and _is_vacant(target):
             try:
-                is_restored = _restore(Path(archive.extract(_PROGRAM, folder)), target, task)
+                is_restored = _restore(archive.extract(_PROGRAM, packed), target, task)
             except InputError as error:  # such as one from a newer Ghidra
                 if location is None:
                     raise InputError(f"{error} Or name the binary too, to import the rest.") from None
@@ -128,10 +160,8 @@ def import_archive(file: Path, location: ProgramLocation | None, task: Task) -> 
             if manifest.local_only:
                 privacy.set_local_only(workspace.build, True)
             with workspace.store.transaction(), archive.open(_EVIDENCE) as evidence:
-                merge = stored.Merge(workspace, records)
-                added = dict(+merge.added) | ingest.merge(
-                    workspace, evidence, archive.getinfo(_EVIDENCE).file_size, task
-                )
+                added, merge_notes = stored.merge(workspace, records)
+                added |= ingest.merge(workspace, evidence, archive.members[_EVIDENCE].file_size, task)
     if not is_restored:
         notes.append(
             f"Your program is unchanged. What was done to theirs by hand is in {_PROGRAM}, inside the archive."
@@ -141,7 +171,7 @@ def import_archive(file: Path, location: ProgramLocation | None, task: Task) -> 
         "project": str(target.project),
         "program_restored": is_restored,
         "added": added,
-        "notes": notes + merge.notes,
+        "notes": notes + merge_notes,
     }
 
 
@@ -163,7 +193,7 @@ def _restore(packed: Path, target: ProgramLocation, task: Task) -> bool:
     folder, owner = target.project.parent, OwnerLock(target.project)
     staged = packed.with_name(projects.project_key(packed))
     import_binary(ProgramLocation(staged / target.project.name, binary=packed), task)
-    projects.update_manifest(staged, untouched="", binary=str(target.binary) * (target.binary != packed))
+    projects.update_manifest(staged, untouched="", binary="" if target.binary == packed else str(target.binary))
     owner.acquire(task)
     try:
         if not _is_vacant(target):  # somebody was quicker

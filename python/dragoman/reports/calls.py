@@ -63,8 +63,8 @@ def around(
     met: dict[tuple[int, int], bool] = {}  # each call on the way, and whether it is inferred
     for level in range(max(callers, callees)):
         task.check()
-        up = {(caller, at): False for at in above * (level < callers) for caller in _callers(facts, at)}
-        down = {(at, to): guess for at in below * (level < callees) for to, guess in _callees(facts, at, True).items()}
+        up = {(caller, at): False for at in above if level < callers for caller in _callers(facts, at)}
+        down = {(at, to): guess for at in below if level < callees for to, guess in _callees(facts, at, True).items()}
         met |= up | down
         above = list(dict.fromkeys(caller for caller, _ in up if caller not in kept))
         below = list(dict.fromkeys(callee for _, callee in down if callee not in kept and callee not in hidden))
@@ -77,7 +77,7 @@ def around(
         _add_node(facts, graph, address, address == focus)
     for (caller, callee), is_inferred in met.items():
         if caller in kept and callee in kept:
-            _add_edge(facts, graph, caller, callee, "inferred" * is_inferred)
+            _add_edge(facts, graph, caller, callee, "inferred" if is_inferred else "")
     if left_out:
         graph.notes.append(f"At least {counted(len(left_out), 'more function')} within this depth did not fit.")
     return graph
@@ -128,7 +128,8 @@ def _paths(facts: Facts, start: int, end: int, guesses: dict[int, list[int]], ta
             task.check()
             path = unfinished.pop()
             if path[-1] == end:
-                found += [path] * (len(path) - 1 == length)
+                if len(path) - 1 == length:  # a shorter one has been found already
+                    found.append(path)
                 continue
             near_enough = [to for to in leads_to.get(path[-1], ()) if len(path) + distance[to] <= length]
             unfinished += [[*path, to] for to in reversed(near_enough) if to not in path]
@@ -154,7 +155,7 @@ def code_map(workspace: Workspace, index: Index, most: int, task: Task) -> Graph
             seen.update(reached)
             for callee in reached:
                 if callee in kept and (callee != function or not detour):
-                    _add_edge(facts, graph, function, callee, f"via {detour}" * bool(detour))
+                    _add_edge(facts, graph, function, callee, f"via {detour}" if detour else "")
             frontier = [to for to in reached if to not in kept]
     if len(lines) > most:
         graph.notes.append(f"These are the first {most} of {len(lines):,} functions.")

@@ -140,8 +140,10 @@ def lay_out(graph: Graph) -> Drawing:
     chains: dict[int, list[Any]] = {}  # for each edge, the vertices that it passes; its label is one
     for number, edge in enumerate(graph.edges):
         if edge.source != edge.target:
-            boxes |= {number: _box(None, edge.label, [])} if edge.label else {}
-            chain = [edge.source, *[number] * bool(edge.label), edge.target]
+            chain: list[Any] = [edge.source, edge.target]
+            if edge.label:
+                boxes[number] = _box(None, edge.label, [])
+                chain.insert(1, number)
             chains[number] = chain[::-1] if (edge.source, edge.target) in backward else chain
     looping = {edge.source for edge in graph.edges if edge.source == edge.target}
     sizes = {key: (box.height, box.width) if is_sideways else (box.width, box.height) for key, box in boxes.items()}
@@ -157,9 +159,8 @@ def lay_out(graph: Graph) -> Drawing:
     arrows = []
     for number, edge in enumerate(graph.edges):
         curve = _curve(layers, sizes, chains[number]) if number in chains else _loop(layers, sizes, edge.source)
-        curve = [
-            on_page(*point) for point in (curve if chains.get(number, [edge.source])[0] == edge.source else curve[::-1])
-        ]
+        is_reversed = number in chains and chains[number][0] != edge.source
+        curve = [on_page(*point) for point in (curve[::-1] if is_reversed else curve)]
         arrows.append(Arrow(edge, curve, [_head(way) for way in (curve, curve[::-1])[: edge.heads]]))
     centred = ((box, on_page(*layers.centres[key])) for key, box in boxes.items())
     placed = [box._replace(x=round(x - box.width / 2, 1), y=round(y - box.height / 2, 1)) for box, (x, y) in centred]
@@ -178,7 +179,8 @@ def _curve(layers: _Layers, sizes: dict[Any, Point], chain: list[Any]) -> list[P
     curve = points[:1]
     for before, after in pairwise(points):
         middle = (before[1] + after[1]) / 2
-        curve += [(before[0], middle), (after[0], middle), after] * (before != after)
+        if before != after:
+            curve += [(before[0], middle), (after[0], middle), after]
     return curve
 
 

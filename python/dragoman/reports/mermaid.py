@@ -31,6 +31,8 @@ _LINK = re.compile(
 _CLOSERS = {"[": "]", "(": ")", "{": "}", ">": "]"}
 _SHAPES = {"(": "round", "{": "diamond"}
 _FORMATTING = re.compile(r"</?(?:b|i|u|em|strong|code|small)>|\bfa:fa-[\w-]+ ?", re.I)
+# Mermaid reads a label as Markdown, and finds links and icons in it. An underscore that ends a word closes emphasis.
+_MARKS = re.compile(r"[^\w .,:;=+/()-]|_(?!_*[^\W_])|:(?=//|fa-)")
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{3,}\b")
 
 
@@ -142,7 +144,7 @@ def _is_name(facts: Facts, text: str) -> bool:
 
 def write(graph: Graph) -> str:
     def quoted(*lines: str) -> str:
-        safe = (re.sub(r"[^\w .,:;=+*/()-]", lambda mark: f"#{ord(mark[0])};", one_line(line, 120)) for line in lines)
+        safe = (_MARKS.sub(lambda mark: f"#{ord(mark[0])};", one_line(line, 120)) for line in lines)
         return '"' + "<br>".join(safe) + '"'
 
     ids = {key: f"n{number}" for number, key in enumerate(graph.nodes)}
@@ -152,9 +154,8 @@ def write(graph: Graph) -> str:
         label = quoted(*node.label.split("\n"), *node.details)
         lines.append(f"  {ids[key]}{opener}{label}{_CLOSERS[opener]}")
     for edge in graph.edges:
-        line = (
-            "<" * (edge.heads == 2) + ("-.-" if edge.dashed else "--" if edge.heads else "---") + ">" * bool(edge.heads)
-        )
+        shaft = "-.-" if edge.dashed else "--" if edge.heads else "---"
+        line = (shaft, f"{shaft}>", f"<{shaft}>")[edge.heads]
         label = f"|{quoted(edge.label)}|" if edge.label else ""
         lines.append(f"  {ids[edge.source]} {line}{label} {ids[edge.target]}")
     return "\n".join(lines)

@@ -78,7 +78,7 @@ def _cell(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "", True: "yes", False: "no"}[value]
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
-    return one_line(f"{value:g}" if isinstance(value, float) else text, _LONGEST_CELL)
+    return one_line(f"{value:.15g}" if isinstance(value, float) else text, _LONGEST_CELL)
 
 
 def as_html(title: str, byline: str, sections: list[Section]) -> str:
@@ -100,25 +100,25 @@ def as_html(title: str, byline: str, sections: list[Section]) -> str:
 
 
 def as_markdown(title: str, byline: str, sections: list[Section]) -> str:
-    parts = [f"# {_text(title)}", byline]
+    parts = [f"# {markdown_text(title)}", byline]
     for section in sections:
         parts += [f"## {section.title}", *map(_markdown, section.blocks)]
     return "\n\n".join(part.strip() for part in parts) + "\n"
 
 
-def _text(text: str) -> str:
-    return markdown_text(one_line(text))
-
-
 def _markdown(block: Block) -> str:
     if isinstance(block, Table):
-        rows = [map(_text, block.headings), ["---"] * len(block.columns), *(map(_text, row) for row in block.cells)]
+        rows = [
+            map(markdown_text, block.headings),
+            ["---"] * len(block.columns),
+            *(map(markdown_text, row) for row in block.cells),
+        ]
         return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", block.remainder])
     if isinstance(block, Item):
-        heading = f"### {_text(block.name)} at {_text(block.address)}"
+        heading = f"### {markdown_text(block.name)} at {markdown_text(block.address)}"
         return "\n\n".join([heading, f"{block.band.capitalize()}: {block.summary}.", _markdown(block.table)])
     if isinstance(block, Graph):
-        return "\n\n".join([f"### {_text(block.title)}", fenced(mermaid.write(block), "mermaid"), *block.notes])
+        return "\n\n".join([f"### {markdown_text(block.title)}", fenced(mermaid.write(block), "mermaid"), *block.notes])
     if isinstance(block, Heading):
-        return f"### {_text(block.text)}"
-    return block.markdown if isinstance(block, Prose) else _text(block)
+        return f"### {markdown_text(block.text)}"
+    return block.markdown if isinstance(block, Prose) else markdown_text(block)

@@ -10,7 +10,6 @@ from dragoman.analysis.triage import triage
 from dragoman.edits import log
 from dragoman.evidence.document import as_markdown
 from dragoman.evidence.entries import Entries
-from dragoman.evidence.export import writable
 from dragoman.evidence.publish import open_scope
 from dragoman.files import write_text
 from dragoman.query.indexes import index_rows
@@ -38,7 +37,7 @@ _OVERVIEW_TABLES = {
 def export_report(call: Call, output: Path) -> dict[str, Any]:
     """Markdown for a name that ends in .md, and otherwise one HTML file that loads nothing."""
     workspace, scope = call.workspace, open_scope(call.workspace)
-    output, found = writable(output, scope), triage(workspace, call.task)
+    found = triage(workspace, call.task)
     call.task.progress("Writing the report")
     notebook = as_markdown(Entries(scope), level=2).split("\n\n", 2)[-1]  # without its own title and hash
     sections = [
@@ -71,7 +70,7 @@ def _overview(overview: dict[str, Any]) -> Iterator[Block]:
 
 def _ranking(found: dict[str, Any]) -> Iterator[Block]:
     ranking, bands = found["ranking"], ", ".join(f"{count:,} {band}" for band, count in found["bands"].items())
-    shown = f" The first {_MOST_RANKED} follow, and the triage command lists all." * (len(ranking) > _MOST_RANKED)
+    shown = f" The first {_MOST_RANKED} follow, and the triage command lists all." if ranking[_MOST_RANKED:] else ""
     coverage = f"Coverage is {found['coverage']['score']:.0%}."
     yield f"{counted(len(ranking), 'function')} with signals: {bands}. {coverage}{shown}"
     yield from found["notes"]

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any, Literal
 
-from pydantic import BaseModel, Json, field_validator
+from pydantic import BaseModel, Json, ValidationInfo, field_validator
 
 from dragoman.engine.edit_records import Plan
 from dragoman.store.indexes import Entry
@@ -51,7 +51,7 @@ class _Edit(BaseModel):
 
     @field_validator("plan", "request")
     @classmethod
-    def _readable(cls, text: str, field: Any) -> str:
+    def _readable(cls, text: str, field: ValidationInfo) -> str:
         try:
             Plan.from_json(json.loads(text)) if field.field_name == "plan" else json.loads(text)["op"]
         except (KeyError, TypeError) as error:
@@ -112,25 +112,31 @@ def is_empty(store: ProgramStore) -> bool:
     return not any(store.value(f"SELECT 1 FROM {table} LIMIT 1") for table in _TABLES)
 
 
-class Merge:
-    """Use it inside a transaction. A second merge of the same records adds nothing."""
+def merge(workspace: Workspace, stored: Stored) -> tuple[dict[str, int], list[str]]:
+    """Call it inside a transaction. Returns how many rows each table gained, and notes. A second time adds nothing."""
+    merging = _Merge(workspace.store, stored)
+    merging.chats(merging.edits(workspace.facts.about["edit_marks"]))
+    merging.indexes()
+    merging.scripts()
+    merging.searches()
+    return dict(+merging.added), merging.notes
 
-    def __init__(self, workspace: Workspace, stored: Stored) -> None:
-        self._store, self._stored = workspace.store, stored
+
+class _Merge:
+    def __init__(self, store: ProgramStore, stored: Stored) -> None:
+        self._store, self._stored = store, stored
         self.added: Counter[str] = Counter()
         self.notes: list[str] = []
-        self._chats(self._edits(workspace.facts.about["edit_marks"]))
-        self._indexes()
-        self._scripts()
-        searches = [*map(tuple, self._store.preference("searches", [])), *stored.searches]
+
+    def searches(self) -> None:
+        searches = [*map(tuple, self._store.preference("searches", [])), *self._stored.searches]
         self._store.set_preference("searches", list(dict.fromkeys(searches)))
 
     def _insert(self, table: str, values: dict[str, Any]) -> int:
         self.added[table] += 1
-        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
-        return self._store.execute(sql, list(values.values())).lastrowid or 0
+        return self._store.add_row(table, values)
 
-    def _edits(self, marks: dict[str, str]) -> dict[int, int]:
+    def edits(self, marks: dict[str, str]) -> dict[int, int]:
         """Returns each edit's id here, by its id there."""
         known, ids, waiting = dict(self._store.rows("SELECT uid, id FROM edits")), dict[int, int](), 0
         for edit in self._stored.edits:
@@ -147,7 +153,7 @@ class Merge:
             self.notes.append(f"Of the edits that were applied there, {waiting:,} are pending here, for you to review.")
         return ids
 
-    def _chats(self, edit_ids: dict[int, int]) -> None:
+    def chats(self, edit_ids: dict[int, int]) -> None:
         """A chat is known by when and how it began, and a message by its place and content."""
         store, firsts = self._store, {message.chat: message.text for message in reversed(self._stored.messages)}
         beginning = "SELECT text FROM messages WHERE chat = chats.id ORDER BY id LIMIT 1"
@@ -179,7 +185,7 @@ class Merge:
             if at == shown:
                 store.execute("UPDATE chats SET head = ? WHERE id = ?", (message_ids.get(chat.head), chat_ids[chat.id]))
 
-    def _indexes(self) -> None:
+    def indexes(self) -> None:
         indexes = self._store.indexes
         for theirs in self._stored.indexes:
             if not indexes.find(theirs.name):
@@ -195,7 +201,7 @@ class Merge:
                     indexes.add(index, [Entry(*identity, columns)], generated=row.generated and has_same_source)
                     self.added["index_entries"] += identity not in ours
 
-    def _scripts(self) -> None:
+    def scripts(self) -> None:
         shelf, by_name = Shelf(self._store, PROGRAM), dict[str, list[_Revision]]()
         for revision in self._stored.script_revisions:
             by_name.setdefault(revision.name, []).append(revision)

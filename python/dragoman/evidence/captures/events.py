@@ -4,9 +4,11 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from dragoman.addresses import unsigned
 from dragoman.errors import InputError
 from dragoman.evidence import records
 from dragoman.evidence.records import FORMAT, Record, field, stable_id
@@ -23,9 +25,19 @@ _NAMES = {
     "address": ("address", "pc"),
 }
 _COPIED = ("source", "direction", "thread_id", "body_len", "body_sha256", "confidence", "summary")
+_KNOWN_KEYS = {
+    key.replace("_", ""): key
+    for key in chain(*_NAMES.values(), _COPIED, ("fields", "args", "module", "module_base", "module_size"))
+}
 _ENVELOPE = ("format", "record", "build_id", "capture_id", "ordinal", "event_id")
 _CORRELATIONS = ("correlation_id", "request_id", "trace_id", "transaction_id")
 _IDENTITIES = ("object_id", "actor_id", "entity_id", "resource_id", "session_id", "type_id", "uuid")
+
+
+def _with_usual_keys(raw: Record) -> Record:
+    """A .NET collector writes `Timestamp` and `ThreadId`. Keys of the collector's own stay as they are."""
+    usual = {key: _KNOWN_KEYS.get(key.lower().replace("_", ""), key) for key in raw}
+    return {key if usual[key] in raw else usual[key]: value for key, value in raw.items()}
 
 
 def _first(raw: Record, name: str) -> Any:
@@ -68,7 +80,7 @@ class Module:
         if not 0 <= offset < (self._size or 1 << 32):
             return None
         self.has_offsets = True
-        return ((self.image_base or 0) + offset) % (1 << 64)
+        return unsigned((self.image_base or 0) + offset)
 
 
 class Events:
@@ -91,6 +103,7 @@ class Events:
             self._task.check()
             if raw.get("type") == "send" and isinstance(raw.get("payload"), dict):  # Frida's envelope
                 raw = raw["payload"]
+            raw = _with_usual_keys(raw)
             clean = redacted(raw)
             copy.write(json.dumps(clean) + "\n")
             if raw.get("format") != FORMAT or raw.get("record") in (None, "event"):
@@ -109,8 +122,8 @@ class Events:
         event = {name: clean.pop(name, None) for name in _COPIED} | {"action_id": named["action_id"]}
         event |= {"kind": named["kind"] or "observation", "name": str(named["name"] or "unnamed").strip()}
         event |= {"source": event["source"] or role, "direction": event["direction"] or "local"}
-        own = raw.get("fields") if isinstance(raw.get("fields"), dict) else {}
-        payloads = [(name, part) for name, part in (*raw.items(), *(own or {}).items()) if is_payload(name, part)]
+        own = raw["fields"] if isinstance(raw.get("fields"), dict) else {}
+        payloads = [(name, part) for name, part in (*raw.items(), *own.items()) if is_payload(name, part)]
         if payloads and event["body_sha256"] is None:
             event["body_len"], event["body_sha256"] = digest(payloads[0][1])
             for ending in ("_len", "_sha256"):
@@ -131,7 +144,9 @@ class Events:
 
     def in_order(self, capture_id: str, markers: list[Record]) -> Iterator[tuple[str, Record]]:
         """Each event, followed by its relationships. Those at one instant keep the order that they were logged in."""
-        marked = {str(marker[key]): f"marker:{marker['name']}" for marker in markers for key in ("ordinal", "name")}
+        marked = {
+            str(marker[key]).casefold(): f"marker:{marker['name']}" for key in ("ordinal", "name") for marker in markers
+        }
         for ordinal, (text,) in enumerate(self._database.execute("SELECT event FROM events ORDER BY time, rowid"), 1):
             self._task.check()
             event = json.loads(text)
@@ -142,7 +157,7 @@ class Events:
 
     def _relationships(self, event: Record, own: str, marked: dict[str, str]) -> Iterator[tuple[str, str, str]]:
         fields = event["fields"]
-        if marker := marked.get(str(event.get("action_id"))):
+        if marker := marked.get(event.get("action_id", "").strip().casefold()):
             yield marker, "marks", own
         if shared := next((str(fields[name]) for name in _CORRELATIONS if fields.get(name) is not None), None):
             sql = "SELECT event, direction FROM latest WHERE correlation = ?"

@@ -21,12 +21,13 @@ _USUAL_FILES = {
 }
 
 Name = Annotated[str, AfterValidator(str.strip), Field(min_length=1, max_length=1000)]
+Role = Annotated[Name, AfterValidator(str.lower)]
 Time = Annotated[str, BeforeValidator(lambda value: records.utc_text(records.instant(value)))]
 
 
 class Artifact(Input):
     path: Name
-    role: Name
+    role: Role
     description: str = ""
     media_type: str = ""
 
@@ -49,7 +50,7 @@ class Description(Input):
     started_utc: Time | None = None
     output: str = ""
     import_: bool = Field(True, alias="import")
-    required_roles: list[str] = Field([*_USUAL_FILES, MARKERS_ROLE])
+    required_roles: list[Role] = Field([*_USUAL_FILES, MARKERS_ROLE])
     required_markers: list[str] = Field(default_factory=list)
     context: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[Artifact] = Field([], max_length=1000)
@@ -60,7 +61,7 @@ def read_object(path: Path) -> Record:
     if records.existing_file(path).stat().st_size > LONGEST_LINE:
         raise InputError(f"{path} is larger than the limit of {LONGEST_LINE >> 20} MiB.")
     try:
-        return records.parse_object(path.read_bytes()) or {}
+        return records.parse_object(path.read_bytes())
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

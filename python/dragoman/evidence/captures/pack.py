@@ -9,7 +9,9 @@ import json
 import mimetypes
 import re
 import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +34,7 @@ PACK_SCHEMA = "hexwitness-capture-pack-v1"
 MANIFEST, CHECKSUMS, NORMALISED = "manifest.json", "checksums.sha256", "normalized/evidence.hexwitness.jsonl"
 _LOG = "application/x-ndjson"
 _NOTES = ("findings.md", "operator-markers.jsonl", "active-run.json")  # other tools leave these out of the seal
-_CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+_CLUTTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini")  # what file managers leave in a folder
 
 
 def _hash(path: Path) -> str:
@@ -40,8 +42,13 @@ def _hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(f"{line}\n" for line in lines)
+
+
 def _write(path: Path, value: Any) -> None:
-    path.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
+    _write_lines(path, [json.dumps(value, indent=2)])
 
 
 def is_pack(path: Path) -> bool:
@@ -63,6 +70,8 @@ def _verify(pack: Path) -> Record:
 
 def _audit(pack: Path) -> tuple[Record, list[str]]:
     *lines, rest = records.existing_file(pack / CHECKSUMS).read_bytes().decode(errors="replace").split("\n")
+    if lines and all(line.endswith("\r") for line in lines):
+        return {}, ["its line ends have been changed to CRLF, as git does on Windows to files that it takes for text"]
     matches = [re.fullmatch(r"([0-9a-f]{64})  (.+)", line) for line in lines]
     if rest or not all(matches):
         return {}, [f"{CHECKSUMS} is damaged"]
@@ -77,9 +86,8 @@ def _audit(pack: Path) -> tuple[Record, list[str]]:
     manifest = read_object(pack / MANIFEST)
     if (manifest["schema"], manifest["status"]) != (PACK_SCHEMA, "sealed"):
         return {}, [f"it is not a sealed {PACK_SCHEMA}"]
-    files = {
-        path.relative_to(pack).as_posix() for path in pack.rglob("*") if path.is_file() and path.name not in _CLUTTER
-    }
+    found = (path for path in pack.rglob("*") if path.is_file() and not _CLUTTER.fullmatch(path.name))
+    files = {path.relative_to(pack).as_posix() for path in found}
     unsealed = (files - {CHECKSUMS, *_NOTES}) | {MANIFEST, NORMALISED, *manifest.get("sealed_notes", ())}
     problems += [f"{one_line(name)} is not in the seal" for name in sorted(unsealed - set(sums))]
     listed = {artifact["path"]: artifact["sha256"].lower() for artifact in manifest["artifacts"]}
@@ -88,7 +96,10 @@ def _audit(pack: Path) -> tuple[Record, list[str]]:
 
 
 def import_pack(pack: Path, task: Task) -> dict[str, Any]:
-    return verified(pack) | {"imported": ingest_file(pack / NORMALISED, task)["records"]}
+    result = verified(pack) | {"imported": ingest_file(pack / NORMALISED, task)["records"]}
+    if "event" not in result["imported"]:
+        result["notes"] = [f"It has no events. A log is read if it ends in .jsonl, or has the media_type {_LOG}."]
+    return result
 
 
 def verified(pack: Path) -> dict[str, Any]:
@@ -160,31 +171,25 @@ class _Sealer:
             sql = "SELECT 1 FROM entities WHERE build = ? AND address IS NOT NULL LIMIT 1"
             check_base(events.module, bool(self._build and open_store().value(sql, (self._build.id,))))
             manifest = self._manifest(artifacts, events)
-            count = self._normalise(pack / NORMALISED, manifest, events)
+            _write_lines(pack / NORMALISED, map(json.dumps, self._normalised(manifest, events)))
+        with (pack / NORMALISED).open("rb") as stream:
+            count = sum(1 for _ in stream)
         artifacts.append(_listing(pack, pack / NORMALISED, "normalized-evidence", _LOG) | {"event_count": count})
         _write(pack / MANIFEST, manifest)
         _write(pack / "active-run.json", {name: manifest[name] for name in ("capture_id", "status", "finished_utc")})
-        (pack / "operator-markers.jsonl").write_bytes(
-            "".join(json.dumps(m) + "\n" for m in manifest["markers"]).encode()
-        )
-        facts = [
-            f"- {name}: {markdown_text(one_line(manifest[name]))}\n" for name in ("capture_id", "build_id", "quality")
-        ]
-        (pack / "findings.md").write_bytes(
-            f"# {markdown_text(one_line(manifest['title']))}\n\n{''.join(facts)}".encode()
-        )
+        _write_lines(pack / "operator-markers.jsonl", map(json.dumps, manifest["markers"]))
+        facts = [f"- {name}: {markdown_text(manifest[name])}" for name in ("capture_id", "build_id", "quality")]
+        _write_lines(pack / "findings.md", [f"# {markdown_text(manifest['title'])}", "", *facts])
         files = sorted(path for path in pack.rglob("*") if path.is_file())
-        (pack / CHECKSUMS).write_bytes(
-            "".join(f"{_hash(f)}  {f.relative_to(pack).as_posix()}\n" for f in files).encode()
-        )
+        _write_lines(pack / CHECKSUMS, [f"{_hash(file)}  {file.relative_to(pack).as_posix()}" for file in files])
 
     def _add(self, pack: Path, artifact: Artifact, original: str, events: Events) -> Record:
         source = self._folder.file(artifact)
         is_log = artifact.media_type == _LOG or source.suffix.lower() in (".jsonl", ".ndjson")
         is_context = artifact.role == "context" and source.suffix.lower() == ".json"
-        name = re.sub(r"[^\w.-]", "_", source.name, flags=re.A) + (
-            "" if is_log or is_context or self._keep_raw else ".withheld.json"
-        )
+        name = re.sub(r"[^\w.-]", "_", source.name, flags=re.A)
+        if not (is_log or is_context or self._keep_raw):
+            name += ".withheld.json"
         target = pack / ("probes" if artifact.role == "semantic-events" or "probe" in artifact.role else "raw") / name
         while target.exists():
             target = target.with_name(f"another-{target.name}")
@@ -230,29 +235,23 @@ class _Sealer:
             "sealed_notes": _NOTES,
         }
 
-    def _normalise(self, output: Path, manifest: Record, events: Events) -> int:
-        base = self._image_base if self._image_base is not None or not events.module.has_offsets else 0
+    def _normalised(self, manifest: Record, events: Events) -> Iterator[Record]:
         build = {"label": str(manifest["context"].get("build_label") or manifest["build_id"])}
-        build |= ({"sha256": self._sha256} if self._sha256 else {}) | (
-            {} if base is None else {"image_base": hex(base)}
-        )
+        if self._sha256:
+            build["sha256"] = self._sha256
+        if self._image_base is not None or events.module.has_offsets:
+            build["image_base"] = hex(self._image_base or 0)
+        owner = {"build_id": manifest["build_id"]}
+        yield {"format": FORMAT, "record": "build"} | build | {"metadata": {"runtime_only": True}} | owner
         capture = {name: manifest[name] for name in ("scenario", "started_utc", "finished_utc", "status")}
-        first = [
-            ("build", build | {"metadata": {"runtime_only": True}}),
-            ("capture", capture | {"metadata": {name: manifest[name] for name in ("title", "context", "quality")}}),
-            *(("marker", marker) for marker in manifest["markers"]),
-            *(("capture_artifact", artifact) for artifact in manifest["artifacts"]),
-        ]
-        count = 0
-        with output.open("w", encoding="utf-8", newline="\n") as stream:
-            for part in (first, events.in_order(self.capture_id, manifest["markers"])):
-                for kind, record in part:
-                    owner = {"build_id": manifest["build_id"]} | (
-                        {} if kind == "build" else {"capture_id": self.capture_id}
-                    )
-                    stream.write(json.dumps({"format": FORMAT, "record": kind} | record | owner) + "\n")
-                    count += 1
-        return count
+        capture["metadata"] = {name: manifest[name] for name in ("title", "context", "quality")}
+        for kind, record in chain(
+            [("capture", capture)],
+            (("marker", marker) for marker in manifest["markers"]),
+            (("capture_artifact", artifact) for artifact in manifest["artifacts"]),
+            events.in_order(self.capture_id, manifest["markers"]),
+        ):
+            yield {"format": FORMAT, "record": kind} | record | owner | {"capture_id": self.capture_id}
 
 
 def _listing(pack: Path, file: Path, role: str, media_type: str) -> Record:

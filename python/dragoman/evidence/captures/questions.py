@@ -22,6 +22,8 @@ _IN_ORDER = "ORDER BY ordinal, uid"
 _LOOK_BACK = 50
 _SHOWN_OF_A_DIFFERENCE = 8
 
+_Frame = tuple[str, int | None]  # a traced function's name and address
+
 
 class Capture(NamedTuple):
     id: int
@@ -50,15 +52,18 @@ def find_capture(scope: Scope, typed: str) -> Capture:
     raise NotFound(f"{scope.name} has no capture {one_line(typed, 80)!r}. Its captures: {names}.")
 
 
+def _span(node: Node) -> tuple[int, int] | None:
+    """Its first and last address, as events store them."""
+    start = stored_address(node.place)
+    return None if start is None else (start, min(start + (node.size or 1) - 1, (1 << 63) - 1))
+
+
 def runtime_hits(scope: Scope, node: Node) -> list[Row]:
     """How often each capture was inside an entity."""
-    start = stored_address(node.place)
-    if start is None:
-        return []
     sql = """SELECT capture_id, scenario, count(*) AS events, min(ordinal) AS first_ordinal FROM captures
              CROSS JOIN events INDEXED BY events_by_address ON capture = id
              WHERE build = ? AND address BETWEEN ? AND ? GROUP BY id"""
-    return scope.store.records(sql, (scope.id, start, min(start + max(node.size or 1, 1) - 1, (1 << 63) - 1)))
+    return scope.store.records(sql, (scope.id, *span)) if (span := _span(node)) else []
 
 
 def reached(scope: Scope, capture: Capture) -> dict[str, int]:
@@ -132,15 +137,13 @@ def events(asked: Asked, text: str, capture: str = "", kind: str = "") -> Iterat
     """Events whose name, summary or fields hold the text, or that happened in the function that it names."""
     scope, (of_kind, kinds) = asked.scope, _of_kind(kind)
     try:
-        node = asked.graph.find(text)
+        span = _span(asked.graph.find(text))
     except InputError:
-        node = Node("", "", "")
-    start = stored_address(node.place)
-    span = start, start and min(start + max(node.size or 1, 1) - 1, (1 << 63) - 1)
+        span = None
     searched = f"{'lower' if text.isascii() else 'folded'}(name || ' ' || kind || ' ' || coalesce(details, ''))"
     where = f"{of_kind} AND (instr({searched}, ?) OR address BETWEEN ? AND ?)"
     for found in [find_capture(scope, capture)] if capture else all_captures(scope):
-        for row in events_of(asked, found, where, kinds, text.strip().casefold(), *span):
+        for row in events_of(asked, found, where, kinds, text.strip().casefold(), *(span or (None, None))):
             yield {"capture_id": found.capture_id} | row
 
 
@@ -155,14 +158,15 @@ def graph(asked: Asked, capture: str, kind: str = "") -> Row:
     for ordinal, source, name, uid in store.execute(sql, (found.id,)) if nodes else ():
         if node := nodes.get(f"event:{uid or stable_id('event', found.capture_id, ordinal, source, name)}"):
             node |= {"ordinal": ordinal, "name": name}
-    calls = Counter((stack[-2][0], stack[-1][0]) for stack, entered in _stacks(asked, found) if entered and stack[1:])
+    entries = (stack for _, stack, entered in _stacks(asked, found) if entered)
+    calls = Counter((stack[-2][0], stack[-1][0]) for stack in entries if len(stack) > 1)
     counted = [{"caller": caller, "callee": callee, "count": count} for (caller, callee), count in calls.most_common()]
     return {"capture_id": found.capture_id, "nodes": list(nodes.values()), "relationships": related, "calls": counted}
 
 
-def _stacks(asked: Asked, capture: Capture, most: int = -1) -> Iterator[tuple[list[tuple[str, int | None]], bool]]:
-    """After each event: the traced calls that are open on its thread, and whether it entered one."""
-    threads: dict[Any, list[tuple[str, int | None]]] = {}
+def _stacks(asked: Asked, capture: Capture, most: int = -1) -> Iterator[tuple[Any, list[_Frame], bool]]:
+    """After each event: its thread, the traced calls that are open on that, and whether it entered one."""
+    threads: dict[Any, list[_Frame]] = {}
     sql = f"""SELECT kind, name, address, json_extract(details, '$.thread_id') FROM events WHERE capture = ?
               {_IN_ORDER} LIMIT ?"""
     for kind, name, address, thread in asked.scope.store.execute(sql, (capture.id, most)):
@@ -175,7 +179,7 @@ def _stacks(asked: Asked, capture: Capture, most: int = -1) -> Iterator[tuple[li
                 (at for at in range(len(stack) - 1, max(len(stack) - 200, -1), -1) if stack[at][0] == name), None
             )
             del stack[len(stack) if depth is None else depth :]
-        yield stack, kind in _ENTERS
+        yield thread, stack, kind in _ENTERS
 
 
 @operation("compare", route="captures/compare")
@@ -226,11 +230,13 @@ def _divergence(asked: Asked, pair: tuple[Capture, Capture], part: Difference) -
     def event(capture: Capture, positions: range) -> Row | None:
         return next(events_of(asked, capture, skip=positions.start, most=1)) if positions else None
 
-    within: list[tuple[str, int | None]] = []
-    for within, _ in _stacks(asked, pair[0], part.left.start):  # noqa: B007 (the last one is wanted)
-        pass
-    name, place = (within[-1][0], place_of(within[-1][1])) if within else ("", None)
     left, right = event(pair[0], part.left), event(pair[1], part.right)
+    stacks, latest = {}, None
+    for latest, stack, _ in _stacks(asked, pair[0], part.left.start):
+        stacks[latest] = stack
+    # Threads have other numbers in the other run, so what only that has is put down to the thread that ran last.
+    within = stacks.get(left.get("thread_id") if left else latest, [])
+    name, place = (within[-1][0], place_of(within[-1][1])) if within else ("", None)
     last_common = event(pair[0], range(part.left.start)[-1:])
     enclosing = {"name": name, "address": place and asked.scope.frame.shown(place)} if name else None
     sites = (_call_site(asked, enclosing, side) for side in (left, right) if enclosing and side)

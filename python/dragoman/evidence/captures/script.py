@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from dragoman.addresses import unsigned
 from dragoman.errors import InputError
 from dragoman.evidence.captures.folder import INPUT_SCHEMA, MARKERS_ROLE
 from dragoman.evidence.records import utc_text
@@ -91,7 +92,7 @@ def write_script(
     script = template.replace("CONFIG", f'{json.dumps(config)[:-1]}, "hooks": [\n{hooks}\n]}}', 1)
     is_folder = output.suffix.lower() != ".js"
     if is_folder:
-        _prepare(output, scope)
+        _prepare(output.expanduser(), scope)
     file = write_text(output / "trace.js" if is_folder else output, script)
     scope.register()
     return {"script": str(file), "functions": len(functions), "build_id": scope.name}
@@ -107,7 +108,7 @@ def _prepare(folder: Path, scope: Scope) -> None:
         "build_id": scope.name,
         **({"executable_sha256": scope.sha256} if scope.sha256 else {}),
         "required_roles": ["semantic-events", MARKERS_ROLE],
-        "context": {"image_base": hex((scope.frame.image_base or 0) % (1 << 64)), "build_label": scope.label},
+        "context": {"image_base": hex(unsigned(scope.frame.image_base or 0)), "build_label": scope.label},
         "markers": [{"name": "script written", "ts_utc": utc_text(datetime.now(UTC))}],
     }
     if not (folder / "capture.json").exists():  # the analyst may have edited it
