@@ -99,6 +99,7 @@ def test_a_structure_is_recovered_across_callees_as_one_proposal(depot):
     (proposal,) = depot.apply(edit("recover_struct", depot.weigh, "parcel", variable="param_1"))
     after = depot.row(proposal)["after"]
     assert [line.split()[-1] for line in after.splitlines() if "//" in line] == [
+        "0x20",
         "+0x0",
         "+0x4",
         "+0x8",
@@ -111,6 +112,31 @@ def test_a_structure_is_recovered_across_callees_as_one_proposal(depot):
     (field,) = depot.apply(edit("field", "struct parcel", "shelf", field="0x10"))
     assert not depot.row(field)["protected"]
     assert "param_1->shelf" in depot.code(depot.locate)
+
+
+def test_a_declaration_shows_its_layout_which_can_be_declared_again(depot):
+    (first,) = depot.apply(edit("declare", value="struct crate { char tag; uintptr_t owner; uint16_t count; };"))
+    shown = """struct crate { // size 0x18
+  char tag; // +0x0
+  uintptr_t owner; // +0x8
+  uint16_t count; // +0x10
+};"""
+    assert depot.row(first)["after"] == shown
+    (second,) = depot.apply(edit("declare", value=shown.replace("count", "total")))
+    assert depot.row(second)["before"] == shown
+    assert depot.query("/type[@name == 'crate']")[0]["size"] == 0x18
+
+
+def test_a_typedef_that_disagrees_with_ghidras_own_type_is_pointed_out(depot):
+    header = (
+        "typedef unsigned char undefined; typedef unsigned int uint32_t, word; struct pair { word a; uint32_t b; };"
+    )
+    (declared,) = depot.propose(edit("declare", value=header))
+    (warning,) = depot.row(declared)["warnings"]
+    assert warning.startswith("word stays Ghidra's own type") and "4 bytes" in warning
+    assert "typedef undefined" not in depot.row(declared)["after"]
+    with pytest.raises(InputError, match="bool stays"):
+        depot.propose(edit("declare", value="typedef int bool;"))
 
 
 def test_a_signature_never_costs_a_named_variable_its_storage(depot):

@@ -98,7 +98,8 @@ def test_declarations_as_headers_have_them():
     typedef struct { int a; union { char b[SIZE]; } u; } first, *first_pointer;
     #pragma pack(pop)
     struct __attribute__((packed)) second { uint8_t flags : 3; }; // trailing
-    struct third { int a; // +0x0
+    struct third { // size 0x40
+      int a; // +0x0
       int b; /* +0x10 */ };
     enum { RED = 'a', GREEN, BLUE = ~0 }"""
     found = parse_declarations(text).definitions
@@ -106,6 +107,7 @@ def test_declarations_as_headers_have_them():
     assert [found[name].get("pack") for name in ("first", "second", "third")] == [2, 1, None]
     assert found["first_u"]["fields"] == [{"name": "b", "type": {"array": "char", "count": 4}}]
     assert [field["offset"] for field in found["third"]["fields"]] == [0, 16]
+    assert found["third"]["size"] == 0x40
     assert found["RED_enum"]["members"] == {"RED": 97, "GREEN": 98, "BLUE": -1}
 
 
@@ -114,6 +116,8 @@ def test_declarations_as_headers_have_them():
     [
         ("struct a { int b int c; };", "at `int c"),
         ("int count;", "not a type"),
+        ("struct a { char b; int c __attribute__((aligned(16))); };", "alignment attribute in a"),
+        ("struct __declspec(align(16)) a { char b; };", "alignment attribute in a"),
         ("struct a { int b; int b; };", "two fields named b"),
         ("struct a { char b[N]; };", "N is not defined"),
         ("struct a { char b[1 << 999]; };", "64 bits"),

@@ -20,8 +20,9 @@ _OPERATORS = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv,
 }  # fmt: skip
 _OFFSET_COMMENT = re.compile(r";[ \t]*(?://[ \t]*\+(0x[0-9a-f]+)\b.*|/\*[ \t]*\+(0x[0-9a-f]+)\b.*?\*/)", re.I)
+_SIZE_COMMENT = re.compile(r"\{[ \t]*//[ \t]*size (0x[0-9a-f]+)\b.*", re.I)
 _NOISE = re.compile(r"/\*(?s:.*?)\*/|//.*|^\s*```.*|\ufeff", re.M)
-_ATTRIBUTE = re.compile(r"__attribute__\s*\(\(((?:[^()]|\([^()]*\))*)\)\)|__declspec\s*\([^()]*\)")
+_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|__declspec\s*\((?:[^()]|\([^()]*\))*\)")
 _CONVENTION = re.compile(r"\b(__(?:\w+call|cdecl)|WINAPI|CALLBACK|NTAPI)\b")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+\(?(-?\d\w*)\)?[ \t\r]*$", re.M)
 
@@ -69,6 +70,7 @@ def _parser() -> Lark:
 @contextmanager
 def _reading(text: str, start: str, advice: str) -> Iterator[tuple[_Reader, Any]]:
     clean = _OFFSET_COMMENT.sub(lambda found: f" @{found[1] or found[2]};", text.replace("\xa0", " "))
+    clean = _SIZE_COMMENT.sub(r"{ @\1 ", clean)
     clean = _NOISE.sub(lambda found: " " + "\n" * found[0].count("\n"), clean)
     if start == "parameter":
         clean = re.sub(r"^\s*`([^`]*[*(\[ ][^`]*)`\s*$", r"\1", clean).rstrip().removesuffix(";")
@@ -109,7 +111,7 @@ class _Reader:
         self._text = text
         self._constants: dict[str, Any] = dict(_DEFINE.findall(text))
         self._packing = [0]
-        self._packed = False
+        self._attributes = ""  # of the declaration that is being read
 
     def declarations(self, tree: Any) -> None:
         start = 0
@@ -118,8 +120,8 @@ class _Reader:
                 self._pragma(item)
                 continue
             is_typedef, base, *declarators = item.children
-            attributes = _ATTRIBUTE.findall(self._text[start : item.meta.end_pos])
-            start, self._packed = item.meta.end_pos, any("packed" in attribute for attribute in attributes)
+            self._attributes = " ".join(found[0] for found in _ATTRIBUTE.finditer(self._text, start, item.meta.end_pos))
+            start = item.meta.end_pos
             if declarators and not is_typedef:
                 raise InputError(
                     f"`{self._declare(declarators[0], 'int')[0]}` is a variable or function, not a type. "
@@ -168,17 +170,22 @@ class _Reader:
             return self._enumeration(name, *rest)
         if keyword.type != "ENUM":
             self.tags[name] = keyword.type.lower()
-        if tree.data == "tagged":
-            return name
-        fields = [field for index, line in enumerate(rest) for field in self._fields(line, name, index)]
+        return name if tree.data == "tagged" else self._composite(keyword.type.lower(), name, *rest)
+
+    def _composite(self, kind: str, name: str, size: Any, *lines: Any) -> str:
+        fields = [field for index, line in enumerate(lines) for field in self._fields(line, name, index)]
         named = [field["name"] for field in fields if field["name"]]
         if len(set(named)) < len(named):
             raise InputError(f"{name} has two fields named {max(named, key=named.count)}.")
-        placed = [field for field in fields if "offset" in field]
-        if len(placed) == len(fields) > 0 and keyword.type == "STRUCT" and not any("bits" in f for f in fields):
-            return self._define(name, {"kind": "struct", "fields": fields, "size": 0})
-        packing = 1 if self._packed else self._packing[-1]
-        return self._define(name, {"kind": keyword.type.lower(), "fields": fields, "pack": packing})
+        if kind == "struct" and fields and all("offset" in field and "bits" not in field for field in fields):
+            return self._define(name, {"kind": kind, "fields": fields, "size": self._size(size) if size else 0})
+        if "align" in self._attributes:
+            raise InputError(
+                f"The alignment attribute in {name} cannot be kept. Add padding, or end each field in its offset, "
+                "as in `int size; // +0x10`."
+            )
+        packing = 1 if "packed" in self._attributes else self._packing[-1]
+        return self._define(name, {"kind": kind, "fields": fields, "pack": packing})
 
     def _fields(self, tree: Any, owner: str, index: int) -> Iterator[Definition]:
         base, *members, offset = tree.children

@@ -43,7 +43,8 @@ def definition(path: str, defined: Definition) -> str:
     ]
     if tail := defined.get("tail"):
         lines.append(f"  undefined[{tail}]; // +{defined['size'] - tail:#x}")
-    text = "\n".join([f"{kind} {_quoted(name)} {{", *lines, "};"])
+    size = f" // size {defined['size']:#x}" if defined.get("size") else ""
+    text = "\n".join([f"{kind} {_quoted(name)} {{{size}", *lines, "};"])
     return f"#pragma pack(push, {defined['pack']})\n{text}\n#pragma pack(pop)" if defined.get("pack") else text
 
 

@@ -66,7 +66,7 @@ def plain_definition(data_type: Any) -> Definition | None:
         if is_packed:
             found["pack"] = int(data_type.getExplicitPackingValue()) if data_type.hasExplicitPackingValue() else 0
         elif is_struct:
-            found["size"] = 0 if data_type.isZeroLength() else int(data_type.getLength())
+            found["size"] = length_of(data_type)
             found["tail"] = found["size"] - max((int(part.getEndOffset()) + 1 for part in components), default=0)
         if data_type.hasExplicitMinimumAlignment():
             found["align"] = int(data_type.getExplicitMinimumAlignment())
@@ -79,6 +79,21 @@ def plain_definition(data_type: Any) -> Definition | None:
     if isinstance(data_type, data.FunctionDefinition):
         return {"kind": "function", "type": plain_function(data_type)}
     return None
+
+
+def laid_out(data_type: Any) -> Definition | None:
+    """To be shown: with the offsets and the size that natural alignment gave it, so that they can be checked."""
+    found = plain_definition(data_type)
+    if found is None or "pack" not in found:
+        return found
+    if found["kind"] == "struct":
+        for field, component in zip(found["fields"], data_type.getDefinedComponents(), strict=True):
+            field["offset"] = int(component.getOffset())
+    return found | {"size": length_of(data_type)}
+
+
+def length_of(composite: Any) -> int:
+    return 0 if composite.isZeroLength() else int(composite.getLength())
 
 
 def is_in_program(data_type: Any, bench: Bench) -> bool:

@@ -1,18 +1,19 @@
 """Structs, unions, enums and typedefs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from ghidra.program.model import data
 
 from dragoman.addresses import signed
-from dragoman.engine.ctext import Definition, names_in, render, short_name
+from dragoman.engine.ctext import Definition, Type, names_in, render, short_name
 from dragoman.engine.ctext.parse import parse_declarations
 from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java.edits import datatypes, type_use
 from dragoman.engine.java.edits.base import EVERY, Bench, Draft, Kind, Missing
-from dragoman.engine.java.edits.datatypes import build, plain_definition
+from dragoman.engine.java.edits.datatypes import build, length_of, plain_definition
 from dragoman.errors import InputError
 from dragoman.text import counted
 
@@ -103,10 +104,6 @@ def _made(bench: Bench, path: str, definition: Definition) -> Any:
     return made
 
 
-def length_of(composite: Any) -> int:
-    return 0 if composite.isZeroLength() else int(composite.getLength())
-
-
 def _add_field(bench: Bench, composite: Any, field: Definition, is_placed: bool) -> None:
     own, remarks = build(bench, field["type"]), (field["name"], field.get("comment"))
     own = own if "length" in field else datatypes.sized(own)
@@ -133,7 +130,7 @@ TYPES = Kind("types", _read_types, _write_types)
 
 
 def declare(draft: Draft, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Returns the definitions that change, before and after."""
+    """Returns the definitions that change, before and after, as they are shown."""
     bench, manager = draft.bench, draft.bench.program.getDataTypeManager()
     definitions, tags = parse_declarations(text)
     for name, kind in tags.items():
@@ -141,11 +138,12 @@ def declare(draft: Draft, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
             if draft.is_coming(wanted := Claim(f"type {name}")):
                 raise Missing(f"There is no type {name}.", wanted)
             definitions[name] = {"kind": kind, "fields": []}
-    by_path = {}
+    by_path, built_in = {}, {}
     for name, definition in definitions.items():
         known = datatypes.find_in(manager, name)
-        if isinstance(known or datatypes.builtin(name), data.BuiltInDataType):
+        if isinstance(known or datatypes.builtin(name), (data.BuiltInDataType, data.DefaultDataType)):
             if definition["kind"] == "typedef":  # `typedef unsigned char byte;` opens many a header
+                built_in[name] = definition["type"]
                 continue
             raise InputError(f"{name} is one of Ghidra's own types. Choose another name.")
         is_other_thing = isinstance(known, data.FunctionDefinition) != (definition["kind"] == "function")
@@ -153,6 +151,7 @@ def declare(draft: Draft, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         if not (known and _is_same_alias(bench, known, definition)):
             by_path[path] = definition
     slot: State = {"paths": list(by_path)}
+    shown_before = {path: datatypes.laid_out(manager.getDataType(path)) for path in by_path}
     with draft.recording(TYPES, slot, "definitions") as change:
         _write_types(bench, slot, {"definitions": by_path})
     old, new = change.before["definitions"], change.after["definitions"]
@@ -165,7 +164,23 @@ def declare(draft: Draft, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         datatypes.note_uses(draft, new[path])
         if old[path] and old[path].get("fields") != []:
             change.guard = f"This replaces the definition of {short_name(path)}."
-    return change.before["definitions"], change.after["definitions"]
+    for name, aliased in built_in.items():
+        _warn_if_resized(draft, name, aliased)
+    return (
+        {path: shown_before[path] for path in slot["paths"]},
+        {path: datatypes.laid_out(manager.getDataType(path)) for path in slot["paths"]},
+    )
+
+
+def _warn_if_resized(draft: Draft, name: str, aliased: Type) -> None:
+    """After `typedef int bool;` a field of that type would be smaller than its author means."""
+    with suppress(Missing):
+        meant = build(draft.bench, aliased).getLength()
+        if datatypes.find(draft.bench, name).getLength() != meant:
+            draft.plan.warnings.append(
+                f"{name} stays Ghidra's own type, which does not have the typedef's {counted(meant, 'byte')}. "
+                "Give the typedef another name."
+            )
 
 
 def _is_same_alias(bench: Bench, known: Any, definition: Definition) -> bool:
@@ -177,6 +192,8 @@ def _is_same_alias(bench: Bench, known: Any, definition: Definition) -> bool:
 
 def plan_declarations(draft: Draft, request: State) -> None:
     old, new = declare(draft, request["value"])
+    if not new and draft.plan.warnings:
+        raise InputError(draft.plan.warnings[0])
     what = counted(len(new), "type")
     if len(new) == 1:
         what = next(f"{definition['kind']} {short_name(path)}" for path, definition in new.items())

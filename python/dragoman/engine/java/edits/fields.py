@@ -8,8 +8,7 @@ from dragoman.engine.ctext import render, short_name
 from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java.edits import datatypes
 from dragoman.engine.java.edits.base import Bench, Draft, Kind, Missing, Stale, check_name
-from dragoman.engine.java.edits.datatypes import build, plain
-from dragoman.engine.java.edits.declarations import length_of
+from dragoman.engine.java.edits.datatypes import build, length_of, plain
 from dragoman.errors import InputError
 from dragoman.text import did_you_mean
 
