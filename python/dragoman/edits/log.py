@@ -34,7 +34,12 @@ class EditRow(TypedDict):
 
 
 def status(workspace: Workspace, edit: LoggedEdit) -> str:
-    return workspace.facts.about["edit_marks"].get(edit.uid, edit.decision).split()[0]
+    return status_by(workspace.facts.about["edit_marks"], edit)
+
+
+def status_by(marks: dict[str, str], edit: LoggedEdit) -> str:
+    """A mark is a status and a turn, as in `applied 7`."""
+    return marks.get(edit.uid, edit.decision).split()[0]
 
 
 def rows(workspace: Workspace, edits: list[LoggedEdit]) -> list[EditRow]:
@@ -46,7 +51,7 @@ def rows(workspace: Workspace, edits: list[LoggedEdit]) -> list[EditRow]:
         row = {
             "id": edit.id,
             "op": edit.request["op"],
-            "status": marks.get(edit.uid, edit.decision).split()[0],
+            "status": status_by(marks, edit),
             "address": addresses.format(addresses.from_stored(plan.address)) if plan.address else "",
             "title": plan.title,
             "before": plan.shown_before,

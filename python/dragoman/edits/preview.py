@@ -126,8 +126,7 @@ def renamed(code: str, names: dict[str, str]) -> str:
 def _rehearsed(
     workspace: Workspace, edits: list[LoggedEdit], functions: list[int], forward: bool, task: Task
 ) -> tuple[Code, str]:
-    ids = [edit.id for edit in edits]
-    asked = set(ids)
+    ids, asked = [edit.id for edit in edits], {edit.uid for edit in edits}
     if forward:
         everything = {edit.uid: edit for edit in log.find(workspace, dependencies.with_needs(workspace, ids))}
         ordered = [everything[uid] for uid in in_order({uid: edit.plan for uid, edit in everything.items()})]
@@ -136,15 +135,9 @@ def _rehearsed(
         ordered = sorted(
             log.find(workspace, dependencies.with_dependents(workspace, ids)), key=lambda edit: -turns[edit.uid]
         )
-    prelude, steps = (
-        [
-            step
-            for edit in ordered
-            if (edit.id in asked) == own
-            for step in edit.plan.steps(edit.uid, revert=not forward)
-        ]
-        for own in (False, True)
-    )
+    every_step = [step for edit in ordered for step in edit.plan.steps(edit.uid, revert=not forward)]
+    prelude = [step for step in every_step if step.uid not in asked]
+    steps = [step for step in every_step if step.uid in asked]
     with workspace.engine(task) as engine:
         from dragoman.engine.java.edits.editor import Editor
 

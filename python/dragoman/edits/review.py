@@ -1,7 +1,7 @@
 """The analyst's decisions. Nothing that a model can call leads here."""
 
 from dragoman.edits import dependencies, log
-from dragoman.engine.edit_records import Outcome, in_order
+from dragoman.engine.edit_records import Outcome, Refusal, in_order
 from dragoman.errors import DragomanError, InputError
 from dragoman.store.edits import LoggedEdit
 from dragoman.task import Task
@@ -32,12 +32,13 @@ def _chosen(workspace: Workspace, ids: list[int], allowed: set[str], result: str
     """Those that are not yet `result`."""
     marks, edits = workspace.facts.about["edit_marks"], []
     for edit in log.find(workspace, ids):
-        status = marks.get(edit.uid, edit.decision).split()[0]
+        status = log.status_by(marks, edit)
         if status not in (*allowed, result):
             verb = "reopened" if result == "pending" else result
             advice = "Only an applied edit can be." if result == "reverted" else _NEXT_STEPS.get(status, "")
             raise InputError(f"Edit {edit.id} is {status}, so it cannot be {verb}. {advice}".strip())
-        edits += [edit] * (status != result)
+        if status != result:
+            edits.append(edit)
     return edits
 
 
@@ -68,16 +69,7 @@ def apply(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow]
         with workspace.store.transaction():
             for uid, is_stale, reason in outcome.refusals:
                 workspace.store.edits.decide([by_uid[uid].id], "stale" if is_stale else "failed", reason)
-        (uid, is_stale, reason), others = outcome.refusals[0], [by_uid[each.uid] for each in outcome.refusals[1:]]
-        also = f" So {'is' if len(others) == 1 else 'are'} {_named(others)}." if others else ""
-        advice = (
-            "Apply the others on their own."
-            if len(edits) > len(outcome.refusals)
-            else "Correct it, or ask for it again."
-        )
-        verdict = "is stale" if is_stale else "failed"
-        message = f"Edit {by_uid[uid].id} {verdict}. {reason}{also} Nothing was applied. {advice}"
-        raise Refused(message, _rows(workspace, ids))
+        raise Refused(_why_not_applied(outcome.refusals, by_uid), _rows(workspace, ids))
     replaced, altered = iter(outcome.replaced), {}
     for edit in edits:
         for change in edit.plan.changes:
@@ -87,6 +79,13 @@ def apply(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow]
         workspace.store.edits.update_plans(list(altered.values()))
         workspace.store.edits.decide([edit.id for edit in edits], "pending")  # what it returns to after an undo
     return _rows(workspace, ids)
+
+
+def _why_not_applied(refusals: list[Refusal], batch: dict[str, LoggedEdit]) -> str:
+    (uid, is_stale, reason), others = refusals[0], [batch[each.uid] for each in refusals[1:]]
+    also = f" So {'is' if len(others) == 1 else 'are'} {_named(others)}." if others else ""
+    advice = "Apply the others on their own." if len(batch) > len(refusals) else "Correct it, or ask for it again."
+    return f"Edit {batch[uid].id} {'is stale' if is_stale else 'failed'}. {reason}{also} Nothing was applied. {advice}"
 
 
 def revert(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow]:
@@ -103,7 +102,8 @@ def revert(workspace: Workspace, ids: list[int], task: Task) -> list[log.EditRow
         if staying := [other for other in later if other.id not in chosen]:
             verb = "depends" if len(staying) == 1 else "depend"
             raise refusal(culprit, f"The later {_named(staying)} {verb} on it: revert them together.")
-    for uid, _, reason in _take(workspace, edits, task, revert=True).refusals[:1]:
+    if refusals := _take(workspace, edits, task, revert=True).refusals:
+        uid, _, reason = refusals[0]
         edit = next(edit for edit in edits if edit.uid == uid)
         near = [
             other
@@ -144,7 +144,8 @@ def _take(workspace: Workspace, edits: list[LoggedEdit], task: Task, *, revert: 
     # An edit that overlaps an earlier one of the batch finds its state only once that one is done.
     dependent, taken = set(), dependencies.ClaimIndex[str]()
     for edit in edits:
-        dependent |= {edit.uid} if edit.plan.needs or taken.overlapping(edit.plan.claims) else set()
+        if edit.plan.needs or taken.overlapping(edit.plan.claims):
+            dependent.add(edit.uid)
         taken.add(edit.uid, edit.plan.claims)
     first = max(log.turns(workspace).values(), default=0) + 1
     marked = {edit.uid: f"{'reverted' if revert else 'applied'} {turn}" for turn, edit in enumerate(edits, first)}

@@ -7,7 +7,7 @@ from typing import Any
 from dragoman.edits.operations import as_typed
 from dragoman.edits.propose import Proposed, propose
 from dragoman.errors import InputError
-from dragoman.files import replacing
+from dragoman.files import write_text
 from dragoman.store.edits import LoggedEdit
 from dragoman.task import Task
 from dragoman.text import one_line
@@ -19,9 +19,8 @@ _LARGEST_FILE = 256 << 20
 
 def export_edits(workspace: Workspace, edits: list[LoggedEdit], output: Path) -> dict[str, Any]:
     """Addresses are relative to the image base, so the file also fits a rebased copy of the program."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output} is a folder, or in one that does not exist. Name a file to write.")
-    if output.exists() and output.stat().st_size and not _is_json(output):
+    output = output.expanduser()
+    if output.is_file() and output.stat().st_size and not _is_json(output):
         raise InputError(f"{output} exists and is not JSON, so it is left alone. Name another file.")
     about = workspace.facts.about
     requests = [
@@ -29,8 +28,7 @@ def export_edits(workspace: Workspace, edits: list[LoggedEdit], output: Path) ->
         for edit in edits
     ]
     document = {"format": FORMAT, "program": about["name"], "sha256": about["sha256"], "edits": requests}
-    with replacing(output) as staged:
-        staged.write_text(json.dumps(document, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    write_text(output, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
     return {"file": str(output), "edits": len(edits)}
 
 

@@ -90,14 +90,8 @@ def _write_all(bench: Bench, steps: list[Step], replaced: list[State], *, confir
             write_checked(bench, kind, step.slot, step.wanted)
         if kind.confirm and confirm:
             unconfirmed[json.dumps([step.slot, sorted(step.wanted)])] = kind.confirm, step
-        following = steps[index + 1] if index + 1 < len(steps) else None
-        # One decompilation confirms all the names in a function.
-        if unconfirmed and not (
-            following
-            and _names_variable(following)
-            and _names_variable(step)
-            and following.slot["function"] == step.slot["function"]
-        ):
+        is_last = index + 1 == len(steps)
+        if unconfirmed and (is_last or not _confirmed_together(step, steps[index + 1])):
             bench.decompiled = {}
             for check, done in unconfirmed.values():
                 with blaming(done.uid):
@@ -107,8 +101,10 @@ def _write_all(bench: Bench, steps: list[Step], replaced: list[State], *, confir
             bench.task.progress("Changing the program", index, len(steps))
 
 
-def _names_variable(step: Step) -> bool:
-    return step.kind in ("local", "parameter") and "name" in step.wanted
+def _confirmed_together(one: Step, other: Step) -> bool:
+    """One decompilation confirms all the names in a function."""
+    are_names = all(step.kind in ("local", "parameter") and "name" in step.wanted for step in (one, other))
+    return are_names and one.slot["function"] == other.slot["function"]
 
 
 def _unwind(bench: Bench, steps: list[Step], replaced: list[State]) -> None:

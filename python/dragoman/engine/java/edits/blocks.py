@@ -28,11 +28,7 @@ def _read_block(bench: Bench, slot: State) -> State:
 
 
 def _write_block(bench: Bench, slot: State, state: State) -> None:
-    memory, listing, addresses = (
-        bench.program.getMemory(),
-        bench.program.getListing(),
-        bench.address_set([slot["span"]]),
-    )
+    memory, addresses = bench.program.getMemory(), bench.address_set([slot["span"]])
     if state["blocks"]:
         block = memory.createUninitializedBlock(
             state["blocks"][0][0], addresses.getMinAddress(), addresses.getNumAddresses(), False
@@ -40,7 +36,7 @@ def _write_block(bench: Bench, slot: State, state: State) -> None:
         block.setPermissions(*(letter in state["_permissions"] for letter in "rwx"))
         block.setVolatile("v" in state["_permissions"])
     else:
-        is_annotated = listing.getCommentAddressIterator(addresses, True).hasNext()
+        is_annotated = bench.program.getListing().getCommentAddressIterator(addresses, True).hasNext()
         if is_annotated or _labels(bench, addresses) != state["_labels"]:
             raise InputError("The block now holds names or comments, which would be lost. Remove those first.")
         memory.removeBlock(memory.getBlock(addresses.getMinAddress()), TaskMonitor.DUMMY)

@@ -12,14 +12,9 @@ from dragoman.engine.java.snapshot import source_name
 
 
 def storage_text(storage: Any) -> str:
-    varnodes = storage.getVarnodes()
-    return (
-        VariableStorage.getSerializationString(varnodes)
-        if len(varnodes)
-        else "<VOID>"
-        if storage.isVoidStorage()
-        else "<UNASSIGNED>"
-    )
+    if len(varnodes := storage.getVarnodes()):
+        return VariableStorage.getSerializationString(varnodes)
+    return "<VOID>" if storage.isVoidStorage() else "<UNASSIGNED>"
 
 
 def given_name(variable: Any) -> str | None:

@@ -5,9 +5,19 @@ from typing import Any
 
 from ghidra.program.model.symbol import SourceType, SymbolType, SymbolUtilities
 
-from dragoman.engine.edit_records import Change, Claim, State
+from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java import marks
-from dragoman.engine.java.edits.base import Bench, Draft, Kind, Missing, check_name, guard_if_supplied, source_type
+from dragoman.engine.java.edits.base import (
+    ASSISTANT,
+    SUPPLIED_BY,
+    Bench,
+    Draft,
+    Kind,
+    Missing,
+    check_name,
+    guard_if_supplied,
+    source_type,
+)
 from dragoman.engine.java.snapshot import source_name
 from dragoman.errors import InputError
 
@@ -48,7 +58,7 @@ def _namespace(bench: Bench, path: list[str]) -> Any:
     namespace = _find_namespace(bench, path)
     if namespace is None or (path and namespace.getSymbol().getSymbolType() == SymbolType.FUNCTION):
         parent = _namespace(bench, path[:-1])
-        namespace = bench.program.getSymbolTable().createNameSpace(parent, path[-1], source_type("assistant"))
+        namespace = bench.program.getSymbolTable().createNameSpace(parent, path[-1], source_type(ASSISTANT))
         marks.set_baseline(bench.program, f"namespace {path}", True)
     return namespace
 
@@ -101,7 +111,7 @@ def _read_namespace(bench: Bench, slot: State) -> State:
     if kind == SymbolType.CLASS:
         return {"kind": "class", "_source": source_name(namespace.getSymbol().getSource())}
     if kind != SymbolType.NAMESPACE or marks.baseline(bench.program, f"namespace {slot['path']}"):
-        return {"kind": None, "_source": "assistant"}
+        return {"kind": None, "_source": ASSISTANT}
     return {"kind": "namespace", "_source": source_name(namespace.getSymbol().getSource())}
 
 
@@ -123,19 +133,22 @@ NAME = Kind("name", _read_name, _write_name)
 NAMESPACE = Kind("namespace", _read_namespace, _write_namespace)
 
 
-def _guard(bench: Bench, symbol: Any, change: Change) -> None:
-    guard_if_supplied(change)
-    if symbol is None or change.guard:
-        return
+def _guard(bench: Bench, symbol: Any) -> str:
+    """Why the symbol's present name is somebody's work, or nothing."""
+    if symbol is None:
+        return ""
+    if origin := SUPPLIED_BY.get(source_name(symbol.getSource())):
+        return f"The present name {origin}."
     is_function = symbol.getSymbolType() == SymbolType.FUNCTION
     if symbol.getSource() == SourceType.ANALYSIS:
         others = bench.program.getSymbolTable().getSymbols(symbol.getAddress())
         if any(other.getSource() == SourceType.IMPORTED for other in others):
-            change.guard = "The present name comes from the binary or its debug information."
-        elif is_function:
-            change.guard = "The present name comes from Function ID or another of Ghidra's analysers."
+            return f"The present name {SUPPLIED_BY['imported']}."
+        if is_function:
+            return "The present name comes from Function ID or another of Ghidra's analysers."
     elif is_function and (reached := symbol.getObject().getThunkedFunction(True)) and reached.isExternal():
-        change.guard = "The present name is that of the import which this thunk reaches."
+        return "The present name is that of the import which this thunk reaches."
+    return ""
 
 
 def rename(draft: Draft, stored: str, qualified: str) -> tuple[str, str]:
@@ -159,15 +172,12 @@ def rename(draft: Draft, stored: str, qualified: str) -> tuple[str, str]:
     within = after["namespace"] if path else now["namespace"]
     namespace = _find_namespace(bench, within)
     same = () if namespace is None else bench.program.getSymbolTable().getSymbols(name, namespace)
-    for other in [other for other in same if other.getAddress() != address and other.getAddress().isMemoryAddress()][
-        :1
-    ]:
-        draft.plan.warnings.append(f"{bench.shown(other.getAddress())} has this name too.")
+    if elsewhere := [at for other in same if (at := other.getAddress()) != address and at.isMemoryAddress()]:
+        draft.plan.warnings.append(f"{bench.shown(elsewhere[0])} has this name too.")
     if any(other.getAddress() == address and other != symbol for other in same):
         raise InputError(f"{bench.shown(address)} has {name} as a second label already. Make that primary in Ghidra.")
-    guarded = Change("", slot, now, after)
-    _guard(bench, symbol, guarded)
-    draft.change(NAME, slot, after).guard = guarded.guard
+    guard = _guard(bench, symbol)  # first, since a trial makes the change at once
+    draft.change(NAME, slot, after).guard = guard
     return old, "::".join([*within, name])
 
 

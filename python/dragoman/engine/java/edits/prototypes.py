@@ -13,13 +13,7 @@ from java.util import ArrayList
 from dragoman.engine.ctext import Type
 from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java import marks
-from dragoman.engine.java.edits.base import (
-    ASSISTANT,
-    Bench,
-    Kind,
-    Stale,
-    source_type,
-)
+from dragoman.engine.java.edits.base import ASSISTANT, Bench, Kind, Stale, source_type
 from dragoman.engine.java.edits.datatypes import build, plain
 from dragoman.engine.java.edits.frames import given_name, storage_text
 from dragoman.engine.java.snapshot import source_name
@@ -114,11 +108,8 @@ def _store_found(bench: Bench, slot: State, baseline: State, *, with_types: bool
     parameters = []
     for symbol in found:
         own, storage = symbol.getDataType(), storage_text(symbol.getStorage())
-        own = (
-            own
-            if with_types or isinstance(own, AbstractFloatDataType)
-            else Undefined.getUndefinedDataType(symbol.getSize())
-        )
+        if not (with_types or isinstance(own, AbstractFloatDataType)):
+            own = Undefined.getUndefinedDataType(symbol.getSize())
         known = by_storage.get(storage)
         name = known and not known.isAutoParameter() and given_name(known)
         source = source_name(known.getSource()) if known and name else "default"

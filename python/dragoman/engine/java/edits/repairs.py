@@ -1,5 +1,6 @@
 """Code and functions that analysis missed."""
 
+from itertools import islice
 from typing import Any
 
 from ghidra.app.cmd.function import CreateFunctionCmd
@@ -45,10 +46,8 @@ BODY = Kind("body", _read_body, _write_body)
 def set_body(draft: Draft, entry: Any) -> Any:
     """As far as the flow goes, short of other functions; but one that runs over `entry` gives way."""
     bench, manager = draft.bench, draft.bench.program.getFunctionManager()
-    body, host = (
-        AddressSet(CreateFunctionCmd.getFunctionBody(bench.program, entry, TaskMonitor.DUMMY)),
-        manager.getFunctionContaining(entry),
-    )
+    body = AddressSet(CreateFunctionCmd.getFunctionBody(bench.program, entry, TaskMonitor.DUMMY))
+    host = manager.getFunctionContaining(entry)
     if host is not None and host.getEntryPoint() == entry:
         body.add(host.getBody())
     for other in list(manager.getFunctionsOverlapping(body)):
@@ -68,10 +67,7 @@ def set_body(draft: Draft, entry: Any) -> Any:
 def _listing(bench: Bench, addresses: Any, start: Any) -> str:
     later = addresses.intersectRange(start, addresses.getMaxAddress())
     instructions = bench.program.getListing().getInstructions(later, True)
-    lines = [
-        f"{bench.shown(each.getMinAddress())}  {each}"
-        for each, _ in zip(instructions, range(_SHOWN_INSTRUCTIONS + 1), strict=False)
-    ]
+    lines = [f"{bench.shown(each.getMinAddress())}  {each}" for each in islice(instructions, _SHOWN_INSTRUCTIONS + 1)]
     return "\n".join(lines[:_SHOWN_INSTRUCTIONS] + ["…"] * (len(lines) > _SHOWN_INSTRUCTIONS))
 
 

@@ -19,8 +19,6 @@ from dragoman.engine.java.edits.base import Bench
 from dragoman.engine.java.session import Session
 from dragoman.task import Task
 
-WAITING = "Waiting for Ghidra's analysis to finish"
-
 
 def is_busy(program: Any) -> bool:
     return bool(analysis.is_running(program)) or program.getCurrentTransactionInfo() is not None
@@ -28,7 +26,7 @@ def is_busy(program: Any) -> bool:
 
 def wait_until_idle(program: Any, task: Task) -> None:
     while is_busy(program):
-        task.progress(WAITING)
+        task.progress("Waiting for Ghidra's analysis to finish")
         task.sleep(0.1)
 
 
@@ -73,10 +71,8 @@ def scratch(session: Session, task: Task) -> Iterator[Scratch]:
             _write_copy(session.program, path, task)
             copy = ProgramDB(DBHandle(File(str(path))), compat.open_for_update(), TaskMonitor.DUMMY, consumer)
         except NoSuchFieldException:  # a later Ghidra may not have the private field
-            copy, as_of_last_save = (
-                session.program.getDomainFile().getReadOnlyDomainObject(consumer, -1, TaskMonitor.DUMMY),
-                True,
-            )
+            copy = session.program.getDomainFile().getReadOnlyDomainObject(consumer, -1, TaskMonitor.DUMMY)
+            as_of_last_save = True
         held.callback(copy.release, consumer)
         copy.setEventsEnabled(False)
         decompilers = session.decompilers.for_copy(copy)

@@ -8,13 +8,7 @@ from dragoman.engine.ctext import render
 from dragoman.engine.ctext.parse import parse_signature
 from dragoman.engine.edit_records import Claim, State
 from dragoman.engine.java.edits import datatypes, names
-from dragoman.engine.java.edits.base import (
-    EVERY,
-    Bench,
-    Draft,
-    check_name,
-    guard_if_supplied,
-)
+from dragoman.engine.java.edits.base import EVERY, Bench, Draft, guard_if_supplied
 from dragoman.engine.java.edits.datatypes import plain
 from dragoman.engine.java.edits.prototypes import CONVENTION, NO_RETURN, SIGNATURE, UNKNOWN, default_model
 from dragoman.errors import InputError
@@ -66,7 +60,6 @@ def plan_signature(draft: Draft, request: State) -> None:
     draft.plan.claims.append(Claim(f"parameters {slot['function']}", 0, EVERY))
     is_new_name = name and name != function.getName() and not name.startswith("FUN_") and not request.get("keep_name")
     if is_new_name and function.getSymbol().getSource() == SourceType.DEFAULT:
-        check_name(name)
         names.rename(draft, slot["function"], name)
     elif is_new_name:
         draft.plan.warnings.append(f"It keeps the name {function.getName()}. The op rename changes that.")

@@ -149,10 +149,8 @@ def plan_recovery(draft: Draft, request: State) -> None:
     path = next((path for path in reversed(defined) if defined[path]["kind"] == "struct"), "")
     if not path:
         raise InputError("The text defines no new struct.")
-    pointer, old = (
-        datatypes.build(bench, {"pointer": path}),
-        render.declaration(datatypes.plain(symbol.getDataType()), symbol.getName()),
-    )
+    pointer = datatypes.build(bench, {"pointer": path})
+    old = render.declaration(datatypes.plain(symbol.getDataType()), symbol.getName())
     draft.plan.settled = {"place": variables.place_of(symbol), "value": text}
     variable_plans.retype(draft, function, symbol, pointer)
     retyped = [f"{short_name(path)} *{symbol.getName()} in {function.getName()}"]

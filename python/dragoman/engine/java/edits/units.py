@@ -45,27 +45,17 @@ def whole_units(bench: Bench, addresses: Any) -> Any:
 
 
 def read_references(bench: Bench, addresses: Any) -> list[Any]:
+    """Each is [source, target, type, origin, operand, is primary]. A target on the stack is its offset."""
     found = []
     for source in bench.program.getReferenceManager().getReferenceSourceIterator(addresses, True):
         for reference in bench.flat.getReferencesFrom(source):
             target = reference.getToAddress()
-            stored = (
-                int(reference.getStackOffset())
-                if reference.isStackReference()
-                else bench.spaces.key_of(target) is not None and bench.stored(target)
-            )
-            if stored is not False:
-                kind, origin = int(reference.getReferenceType().getValue()), source_name(reference.getSource())
-                found.append(
-                    [
-                        bench.stored(source),
-                        stored,
-                        kind,
-                        origin,
-                        int(reference.getOperandIndex()),
-                        bool(reference.isPrimary()),
-                    ]
-                )
+            if not reference.isStackReference() and bench.spaces.key_of(target) is None:
+                continue
+            stored = int(reference.getStackOffset()) if reference.isStackReference() else bench.stored(target)
+            kind, origin = int(reference.getReferenceType().getValue()), source_name(reference.getSource())
+            operand, is_primary = int(reference.getOperandIndex()), bool(reference.isPrimary())
+            found.append([bench.stored(source), stored, kind, origin, operand, is_primary])
     return found
 
 

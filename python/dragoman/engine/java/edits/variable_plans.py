@@ -8,12 +8,7 @@ from ghidra.program.model.symbol import SymbolUtilities
 from dragoman.engine.ctext import render
 from dragoman.engine.edit_records import Change, Claim, State
 from dragoman.engine.java.edits import datatypes, names, prototypes, units
-from dragoman.engine.java.edits.base import (
-    SUPPLIED_BY,
-    Draft,
-    check_name,
-    guard_if_supplied,
-)
+from dragoman.engine.java.edits.base import SUPPLIED_BY, Draft, check_name, guard_if_supplied
 from dragoman.engine.java.edits.datatypes import plain
 from dragoman.engine.java.edits.variables import LOCAL, place_of, storage_of, symbol_at, symbols_of
 from dragoman.errors import InputError

@@ -14,12 +14,7 @@ from ghidra.program.model.symbol import SourceType
 
 from dragoman.engine.edit_records import State
 from dragoman.engine.java import marks
-from dragoman.engine.java.edits.base import (
-    Bench,
-    Kind,
-    Stale,
-    source_type,
-)
+from dragoman.engine.java.edits.base import Bench, Kind, Stale, source_type
 from dragoman.engine.java.edits.datatypes import build
 from dragoman.engine.java.edits.frames import describe_local, overlapping, put_back
 from dragoman.errors import InputError
@@ -74,12 +69,9 @@ def _key(slot: State) -> str:
 def _read(bench: Bench, slot: State) -> State:
     function = bench.function(slot["function"])
     stored = _stored(function, slot)
+    frame = list(map(describe_local, function.getLocalVariables())) if _on_stack(slot) else []
     if stored is None:
-        return {
-            "name": None,
-            "type": None,
-            "_frame": list(map(describe_local, function.getLocalVariables())) if _on_stack(slot) else [],
-        }
+        return {"name": None, "type": None, "_frame": frame}
     own, baseline = describe_local(stored), marks.baseline(bench.program, _key(slot)) or {}
     is_automatic = own["source"] == "analysis" and own["name"] == baseline.get("automatic")
     return {
@@ -87,7 +79,7 @@ def _read(bench: Bench, slot: State) -> State:
         "type": None if Undefined.isUndefined(stored.getDataType()) and not baseline.get("typed") else own["type"],
         "_source": own["source"],
         "_own": own,
-        "_frame": list(map(describe_local, function.getLocalVariables())) if _on_stack(slot) else [],
+        "_frame": frame,
     }
 
 
