@@ -24,7 +24,9 @@ class Model:
         self.attributes, self.axes = {}, defaultdict(lambda: defaultdict(set))
         self.format = facts.addresses.format
         at = {}
-        for row in facts.records("SELECT * FROM functions"):
+        made_up = "SELECT f.address FROM functions AS f JOIN sections AS s ON f.address BETWEEN s.address AND s.end"
+        real = f"address NOT IN ({made_up} WHERE s.name = 'EXTERNAL')"
+        for row in facts.records(f"SELECT * FROM functions WHERE {real}"):
             kind, size = ("import", None) if row["library"] else ("function", row["size"])
             at[row["address"]] = self.add(Item(row["address"], kind), name=row["name"], size=size)
         for row in facts.records("SELECT * FROM globals"):
@@ -36,7 +38,7 @@ class Model:
             for item in at.values():
                 if start <= item.address <= end:
                     self.link("contains contained-in", section, item)
-        thunks = facts.rows("SELECT address, thunk FROM functions WHERE thunk IS NOT NULL")
+        thunks = facts.rows(f"SELECT address, thunk FROM functions WHERE thunk IS NOT NULL AND {real}")
         for key, site, caller, callee in facts.rows(
             "SELECT rowid, site, caller, callee FROM call_sites WHERE kind NOT IN ('inferred', 'unresolved')"
         ):

@@ -25,6 +25,11 @@ def test_who_calls_recv(program, start):
     assert program.addresses("/function[calls::callable[@name ~= '^recv$']]") == expected
 
 
+def test_an_import_has_at_most_its_one_stub_among_the_functions(program):
+    stubs = program.query("/function[@name == 'recv']/show(@section)")
+    assert len(stubs) <= 1 and all(row["thunk"] and row["section"] != "EXTERNAL" for row in stubs)
+
+
 def test_call_arguments(program):
     (call,) = program.query("/call[@name == 'system' and @arg1 ~= '^curl https']")
     assert program.addresses(f"/at({call['address']})") == {program.using("updating")}
@@ -78,6 +83,13 @@ def test_get_data_dump(program):
     assert program.names(f"/at({program.using('updating')})")[0] in {row["in"] for row in result["referenced_from"]}
     with pytest.raises(InputError, match="not in the program"):
         program.tool("get_data_dump", address="0x7f0000000")
+
+
+def test_a_dump_gives_a_few_references_with_writes_first_and_counts_the_rest(courier):
+    total = len(courier.query("/data[@name == 'verbosity']/used-by::instruction"))
+    result = courier.tool("get_data_dump", address="verbosity")
+    assert ["write" in row["kind"] for row in result["referenced_from"]] == [True] * 6
+    assert int(re.search(r"6 of (\d+) references", result["notes"][0])[1]) == total + 2  # the two symbol tables
 
 
 def test_every_spelling_of_a_target(courier):

@@ -26,17 +26,18 @@ def closure(scratch: Scratch, items: Items, route: Route) -> Items:
     sql = f"SELECT origin, type, json_group_array(id) FROM sets WHERE n = {items.n} GROUP BY type, origin"
     for origin, type_name, ids in scratch.rows(sql):
         starts[origin][type_name] = json.loads(ids)
-    result = Sets(scratch).new(route.types, items.has_origins)
+    sets = Sets(scratch)
+    result = sets.new(route.types, items.has_origins)
     result.inferred = route.inferred
     for origin, frontier in starts.items():
         for type_name, ids in _reach(scratch, frontier, targets, route.depth).items():
             if type_name in route.types:
-                item, listed = TYPES[type_name], scratch.bind(json.dumps(sorted(ids)), "ids")
-                columns = f"{result.n}, '{type_name}', {scratch.bind(origin, 'origin')}, j.value"
-                rest = f"{item.attribute('address')}, NULL FROM json_each({listed}) AS j"
-                rest += f" CROSS JOIN {item.table} AS x ON {item.id} = j.value"
-                rest = f"j.value, NULL FROM json_each({listed}) AS j" if item.id == "x.address" else rest
-                result.sizes[type_name] += scratch.add(f"SELECT {columns}, {rest}")
+                item, address = TYPES[type_name], "j.value"
+                rows = f"FROM json_each({scratch.bind(json.dumps(sorted(ids)), 'ids')}) AS j"
+                if item.id != "x.address":
+                    address = item.attribute("address")
+                    rows += f" CROSS JOIN {item.table} AS x ON {item.id} = j.value"
+                sets.add(result, type_name, f"{scratch.bind(origin, 'origin')}, j.value, {address}, NULL", rows)
     return result
 
 

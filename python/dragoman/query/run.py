@@ -111,9 +111,12 @@ def _rows_of_type(evaluator: Evaluator, page: Items, type_name: str) -> tuple[li
         for row, cells in zip(rows, found, strict=True):
             if cells[position] is not None:
                 row[heading] = bool(cells[position]) if is_flag else cells[position]
-    for row, (address, *_) in zip(rows, found, strict=True) if page.inferred or page.reasons else ():
-        row |= {"inferred": True} if page.inferred else {}
-        row |= {"why": page.reasons[address]} if type_name == "function" and address in page.reasons else {}
+    if page.inferred or page.reasons:
+        for row, (address, *_) in zip(rows, found, strict=True):
+            if page.inferred:
+                row["inferred"] = True
+            if type_name == "function" and address in page.reasons:
+                row["why"] = page.reasons[address]
     return rows, [(type_name, cells[0], cells[1]) for cells in found]
 
 

@@ -64,11 +64,9 @@ class Sets:
     def like(self, items: Items) -> Items:
         return replace(items, n=self._scratch.new_set(), sizes=Counter())
 
-    def add(self, result: Items, type_name: str, columns: str, rest: str = "") -> int:
+    def add(self, result: Items, type_name: str, columns: str, rest: str = "") -> None:
         """`columns` are the origin, id, address and rank."""
-        added = self._scratch.add(f"SELECT {result.n}, '{type_name}', {columns} {rest}")
-        result.sizes[type_name] += added
-        return added
+        result.sizes[type_name] += self._scratch.add(f"SELECT {result.n}, '{type_name}', {columns} {rest}")
 
     def copy(self, items: Items, result: Items, where: str = "1") -> Items:
         for name in result.types.intersection(items.present):
@@ -80,7 +78,7 @@ class Sets:
     def combine(self, operator: str, left: Items, right: Items) -> Items:
         if operator == "union":
             result = self.new(left.types | right.types, left.has_origins)
-            result.reasons, result.columns = left.reasons | right.reasons, {}
+            result.reasons = left.reasons | right.reasons
             return self.copy(right, self.copy(left, result))
         origin = "s.origin" if right.has_origins else "0"
         shared = (

@@ -76,6 +76,8 @@ _CALL = _ARGUMENTS | {
         SELECT {_SHOWN_ARGUMENT} AS shown FROM arguments AS a WHERE a.site = x.site ORDER BY position))""",
 }
 _CALL_COSTS = dict.fromkeys((*_ARGUMENTS, "arguments"), DETAILS)
+# Beside an import's real stub, Ghidra makes up a thunk of one byte in its EXTERNAL block, which no file has.
+_IN_PROGRAM = "x.library IS NULL AND (x.thunk IS NULL OR x.size > 1)"
 _TABLE = {"address": "x.address", "size": "(SELECT count(*) FROM slots WHERE owner = x.address)"}
 _CLASS_NAME = "(SELECT name FROM classes WHERE address = x.class)"
 
@@ -89,7 +91,7 @@ TYPES = {
             "callees": "(SELECT count(DISTINCT callee) FROM calls WHERE caller = x.address)",
             "code": "(SELECT text FROM code WHERE function = x.address)",
         },
-        ("namespace", "size", "thunk"), "x.library IS NULL", owner="x.address", costly={"code": DETAILS},
+        ("namespace", "size", "thunk"), _IN_PROGRAM, owner="x.address", costly={"code": DETAILS},
     ),
     "import": ItemType(
         "An imported function", "functions", "x.address", _CALLABLE | {"library": "x.library"}, ("library", "callers"),

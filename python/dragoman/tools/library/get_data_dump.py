@@ -7,6 +7,12 @@ from dragoman.tools.call import Call
 from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_ROWS = 40
+_MOST_REFERENCES = 6
+_REFERENCES = f"""SELECT source, kind, count(*) OVER () FROM (
+    SELECT source, kind FROM refs WHERE target = :start
+    UNION SELECT address, 'data' FROM pointers WHERE target = :start
+    UNION SELECT site, kind FROM uses WHERE target = :start
+) ORDER BY kind NOT IN ('write', 'read-write'), source LIMIT {_MOST_REFERENCES}"""
 _LINE = 16
 _PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 
@@ -22,24 +28,23 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
     facts = call.workspace.facts
     start = resolve(facts, given.address)
     data, section, shown = facts.read(start, given.window_size), facts.section_containing(start), facts.addresses.format
-    span = {"start": start, "end": min(start + given.window_size - 1, (1 << 63) - 1)}
+    span = {"start": start, "end": min(start + given.window_size - 1, (1 << 63) - 1), "most": _MOST_ROWS + 1}
     holder = facts.global_containing(start)
     items = facts.rows(
-        "SELECT address, type, substr(text, 1, 200) FROM globals WHERE address BETWEEN :start AND :end LIMIT 41",
+        "SELECT address, type, substr(text, 1, 200) FROM globals WHERE address BETWEEN :start AND :end LIMIT :most",
         span | {"start": holder.address if holder else start},
     )
-    pointers = facts.rows("SELECT address, target FROM pointers WHERE address BETWEEN :start AND :end LIMIT 41", span)
-    sql = """SELECT DISTINCT * FROM (SELECT source, kind FROM refs WHERE target = :start
-             UNION ALL SELECT address, 'data' FROM pointers WHERE target = :start
-             UNION ALL SELECT site, kind FROM uses WHERE target = :start) ORDER BY 1 LIMIT 41"""
-    references = facts.rows(sql, span)
+    pointers = facts.rows(
+        "SELECT address, target FROM pointers WHERE address BETWEEN :start AND :end LIMIT :most", span
+    )
+    references = facts.rows(_REFERENCES, span)
     lists = {
         "data": [
             {"address": shown(at), "name": facts.name_at(at), "type": kind, "value": text} for at, kind, text in items
         ],
         "pointers": [{"address": shown(at), "target": shown(to), "is": _describe(facts, to)} for at, to in pointers],
         "referenced_from": [
-            {"address": shown(at), "kind": kind, "in": _describe(facts, at)} for at, kind in references
+            {"address": shown(at), "kind": kind, "in": _describe(facts, at)} for at, kind, _ in references
         ],
     }
     notes = [
@@ -47,6 +52,8 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
         for name, rows in lists.items()
         if len(rows) > _MOST_ROWS
     ]
+    if references and (total := references[0][2]) > len(references):
+        notes.append(f"These are {len(references)} of {total:,} references, writes first. BNQL's used-by has more.")
     if len(data) < given.window_size:
         notes.append(f"Only {len(data)} bytes here have a value in the file; the rest are unmapped or set at run time.")
     lines = [
