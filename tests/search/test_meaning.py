@@ -54,6 +54,14 @@ def test_rows_come_best_first_and_each_says_why(clues):
     assert all(row["why"] for row in found["rows"]) and not found["notes"]
 
 
+def test_a_weak_match_says_so(clues):
+    first, *_, last = clues.search("computes a CRC checksum")["rows"]
+    assert not first["why"].startswith("weak") and last["why"].startswith("weak: ")
+    absent = clues.search("resolve a DNS name")
+    assert all(row["why"].startswith("weak: ") for row in absent["rows"])
+    assert absent["notes"][0].startswith("Every match is weak")
+
+
 @pytest.mark.parametrize(
     "typed",
     ["DECODE UTF-8", "\ufeffdecode  utf8\r\n", "Decode UTF 8", "Which function decodes UTF-8?",
@@ -147,7 +155,9 @@ def test_a_patch_is_followed(open_program):
 
 def test_the_endpoints_embeddings_reorder_the_best_matches(clues, monkeypatch):
     usual = [hit.address for hit in meaning.by_meaning(clues.workspace, "file", 10, Task()).hits]
-    favourite = meaning.by_meaning(clues.workspace, "file", 10, Task()).hits[1].why.partition(";")[0]
+    favourite = (
+        meaning.by_meaning(clues.workspace, "file", 10, Task()).hits[1].why.removeprefix("weak: ").partition(";")[0]
+    )
 
     def embed(texts, task):
         return [[1, 0] if text == "file" or favourite in text else [0, 1] for text in texts]

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 LONGEST_QUESTION = 20_000
 _WEAKEST = 0.06
+_WEAK = 0.5  # nine right answers in ten score more, and nine in ten hits for what a program does not do score less
+_ALL_WEAK = "Every match is weak. The program may not do this, or may have other words for it."
 _CODE_WORTH_WAITING_FOR = 128 << 10  # bytes; the decompiler does this much in a few seconds
 
 
@@ -53,6 +55,7 @@ def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found
         return Found([], notes)
     match = ranker.match(terms)
     match.scores[match.scores < _WEAKEST] = 0
+    is_weak = match.scores < _WEAK  # before an embedding model raises the scores
     if workspace.embedder:
         from dragoman.search import rerank
 
@@ -61,12 +64,13 @@ def by_meaning(workspace: Workspace, text: str, limit: int, task: Task) -> Found
         except DragomanError as error:
             task.check()
             notes.append(f"This ranking is without the embedding model. {error}")
-    hits = []
-    for function in match.best(limit):
+    hits, best = [], match.best(limit)
+    for function in best:
         task.check()
         why = reasons.explain(facts, ranker, match, function) or "lies among functions that match"
+        why = f"weak: {why}" if is_weak[function] else why
         hits.append(Hit(int(ranker.graph.addresses[function]), float(match.scores[function]), why))
-    return Found(hits, notes)
+    return Found(hits, [*notes, _ALL_WEAK] if best and is_weak[best].all() else notes)
 
 
 def _current(workspace: Workspace, task: Task) -> Index:
