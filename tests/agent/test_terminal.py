@@ -64,3 +64,9 @@ def test_no_export_replaces_the_program_and_no_question_is_ignored(vault, cli, t
 def test_rendering_loses_no_digit_and_no_character():
     assert render({"result": [3.14159265, 1234.5678, 0.1 + 0.2, 80.0]}) == "result: 3.14159265, 1234.5678, 0.3, 80"
     assert render([{"value": "ls |", "note": None}]) == "value | note\nls |"
+
+
+def test_a_long_cell_is_cut_only_among_other_rows():
+    row = {"value": "int field; " * 100}
+    assert render([row]) == f"value\n{row['value']}"
+    assert render([row, row]).count("…") == 2

@@ -63,9 +63,7 @@ def location_of(
 
 
 def binary_of(workspace: Workspace) -> Path | None:
-    from dragoman.workspace.headless import HeadlessWorkspace
-
-    return workspace.location.binary if isinstance(workspace, HeadlessWorkspace) else None
+    return workspace.location.binary if workspace.location else None
 
 
 def output_file(workspace: Workspace, file: Path) -> Path:

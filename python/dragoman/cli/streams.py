@@ -32,4 +32,5 @@ def _follow_the_locale() -> None:
 
 
 def read_stdin() -> str:
-    return decoded(sys.stdin.buffer.read(), "The input", sys.stdin.encoding)
+    encoding = "utf-8" if sys.stdin.encoding == "ascii" else sys.stdin.encoding
+    return decoded(sys.stdin.buffer.read(), "The input", encoding)

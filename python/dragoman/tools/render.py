@@ -32,10 +32,11 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def table(rows: list[dict[str, Any]]) -> str:
-    columns = columns_of(rows)
+    """A lone row is given whole, so that a narrower query reads a cell that was cut."""
+    columns, limit = columns_of(rows), _LONGEST_CELL if len(rows) > 1 else 0
     lines = [" | ".join(one_line(str(column)) for column in columns)]
     for row in rows:
-        cells = [_cell(row.get(column)) for column in columns]
+        cells = [_cell(row.get(column), limit) for column in columns]
         while cells and not cells[-1]:
             cells.pop()
         lines.append(" | ".join(cells))

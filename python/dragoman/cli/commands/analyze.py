@@ -24,6 +24,7 @@ def command(
         workspace.finish_analysis(call.task)
     notes = workspace.need_all_details(call.task)
     meaning.prepare(workspace, call.task)
-    location = workspace.location  # type: ignore[attr-defined]
+    location = workspace.location
+    assert location  # a command opens only what is in a project
     project = f"{location.project}:{location.path or '/' + workspace.facts.about['name']}"
     return summary(workspace.facts) | {"project": project, "notes": workspace.notes() + limits(workspace.facts) + notes}
