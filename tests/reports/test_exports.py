@@ -168,6 +168,7 @@ def test_a_bad_archive_changes_nothing(worked, cli, analysed, tmp_path):
     assert "cut off" in refusal(tmp_path / "cut.zip")
     assert "not a file" in refusal(tmp_path / "absent.zip")
     assert "newer Dragoman" in refusal(altered("dragoman-archive.json", b'"format": 1', b'"format": 2'))
+    assert "damaged (dragoman-archive.json format" in refusal(altered("dragoman-archive.json", b": 1,", b": null,"))
     assert "damaged" in refusal(altered("store.json", b'"role": "user"', b'"role": 7'))
     assert "damaged" in refusal(altered("store.json", b'"chat": 1', b'"chat": 9'))
     assert "another build" in refusal(good, analysed(build("shapes.cpp")))

@@ -45,6 +45,10 @@ class _Manifest(BaseModel):
     local_only: bool
 
 
+def _damaged(file: object, cause: str) -> InputError:
+    return InputError(f"{file} is damaged ({one_line(cause, 160)}). Export it again.")
+
+
 class _Archive:
     def __init__(self, zipped: zipfile.ZipFile) -> None:
         self._zipped = zipped
@@ -62,7 +66,14 @@ class _Archive:
         return self._zipped.open(self.members[name])
 
     def parse[Model: BaseModel](self, name: str, model: type[Model]) -> Model:
-        return model.model_validate_json(self._zipped.read(self.members[name]).removeprefix(codecs.BOM_UTF8))
+        try:
+            return model.model_validate_json(self._zipped.read(self.members[name]).removeprefix(codecs.BOM_UTF8))
+        except ValidationError as error:
+            problem, file = error.errors()[0], self._zipped.filename
+            if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > _FORMAT:
+                raise InputError(f"{file} was written by a newer Dragoman. Upgrade Dragoman to import it.") from None
+            where = f"{name} {'.'.join(map(str, problem['loc']))}".strip()
+            raise _damaged(file, f"{where}: {problem['msg']}") from None
 
     def extract(self, name: str, target: Path) -> Path:
         with self.open(name) as source, target.open("wb") as copy:
@@ -125,14 +136,8 @@ def _opened(file: Path) -> Iterator[_Archive]:
     try:
         with zipfile.ZipFile(file) as zipped:
             yield _Archive(zipped)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if problem["loc"] == ("format",):
-            raise InputError(f"{file} was written by a newer Dragoman. Upgrade Dragoman to import it.") from None
-        where = one_line(".".join(map(str, problem["loc"])), 60)
-        raise InputError(f"{file} is damaged ({where}: {problem['msg']}). Export it again.") from None
     except (zipfile.BadZipFile, zlib.error, KeyError, sqlite3.IntegrityError, OverflowError) as error:
-        raise InputError(f"{file} is damaged ({one_line(str(error), 100)}). Export it again.") from None
+        raise _damaged(file, str(error)) from None
 
 
 def import_archive(file: Path, location: ProgramLocation | None, task: Task) -> dict[str, Any]:
