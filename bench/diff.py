@@ -67,9 +67,8 @@ def ghidriff(command, old, new, folder):
     subprocess.run([command, "--no-symbols", old, new], cwd=folder, check=True, capture_output=True)
     result = json.loads((folder / "ghidriffs" / "json" / f"{old.name}-{new.name}.ghidriff.json").read_text())
     pairs = [(one, other) for one, found in result["matches"]["address_matches"].items() for other, _ in found]
-    return [(int(one, 16), int(other, 16)) for one, other in pairs if ":" not in one + other], result["stats"][
-        "diff_time"
-    ]
+    plain = [(int(one, 16), int(other, 16)) for one, other in pairs if ":" not in one + other]
+    return plain, result["stats"]["diff_time"]
 
 
 def main():

@@ -1,6 +1,7 @@
 import re
 
 from dragoman.evidence.notebook import Notebook
+from dragoman.store.indexes import Entry
 
 SESSION = "struct session { int id; int requests; char name[32]; struct peer *peer; };"
 
@@ -27,6 +28,8 @@ def test_work_arrives_for_review_and_replaces_nothing(builds, cli):
     new.apply({"op": "rename", "target": new.using("totals"), "value": "named_here"})
     marked = [old.using(text) for text in ("name set to", "debug shell")]
     old.tool("manage_binary_index", action="add", name="risky", targets=[*marked, "memcpy"], metadata={"why": "input"})
+    indexes = old.workspace.store.indexes
+    indexes.add(indexes.get("risky"), [Entry("function", "removed_overlay:0x10", "", {})], generated=False)
     notebook = Notebook(old.workspace)
     for text in ("name set to", "request %d"):
         notebook.judge(notebook.add(text=f"About [function:{old.using(text)}]").id, "verified")

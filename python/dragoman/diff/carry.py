@@ -50,7 +50,9 @@ def _indexes(comparison: Comparison) -> Iterator[Item]:
 def _moved(comparison: Comparison, entry: Entry) -> Entry | None:
     if not entry.address:
         return entry
-    address = comparison.old.facts.addresses.from_stored(entry.address)
+    address = comparison.old.facts.addresses.find_stored(entry.address)
+    if address is None:
+        return None
     to_stored = comparison.new.facts.addresses.to_stored
     if name := comparison.old.imports.get(address):
         sql = "SELECT min(address) FROM functions WHERE name = ? AND (library IS NOT NULL) = ?"

@@ -56,14 +56,15 @@ def paired(old: list[Line], new: list[Line], *, reuse: bool = False) -> tuple[li
     votes = Counter(pair for one, other in alike for pair in zip(old[one].names, new[other].names, strict=True))
     names = one_to_one(votes)
     agreed, same = set(names.items()), []
-    aligned = {one for one, _ in alike}, {other for _, other in alike}
+    old_aligned, new_aligned = {one for one, _ in alike}, {other for _, other in alike}
     for one, other in alike:
         pairs = list(zip(old[one].names, new[other].names, strict=True))
         # The decompiler reuses a temporary as it likes. Two that are assigned together correspond from there on, if
         # they are used together too, or next in lines that are shown as changed anyway.
         assigns = reuse and pairs and old[one].key[:2] == (None, "=") and _TEMPORARY.search(" ".join(pairs[0]))
         if assigns and (
-            votes[pairs[0]] > 1 or all(map(_is_next_in_a_change, (old, new), (one, other), aligned, strict=False))
+            votes[pairs[0]] > 1
+            or (_is_next_in_a_change(old, one, old_aligned) and _is_next_in_a_change(new, other, new_aligned))
         ):
             agreed.add(pairs[0])
         if agreed.issuperset(pairs):
@@ -115,5 +116,7 @@ def as_text(lines: list[DiffLine]) -> str:
     shown = []
     for at, line in enumerate(lines):
         if at in near:
-            shown += ["@@"] * (at > 0 and at - 1 not in near) + [line.mark + visible(line.text)]
+            if at > 0 and at - 1 not in near:
+                shown.append("@@")
+            shown.append(line.mark + visible(line.text))
     return "\n".join(shown)

@@ -19,6 +19,7 @@ from dragoman.workspace.base import Workspace
 _ADDRESS_IN_NAME = re.compile(r"(?:\w*?(?:_|Ram|\D0x)(?=[0-9a-f]{4})|0x)([0-9a-f]+)(?:_caseD_\w+|_default)?")
 _LABEL = re.compile(r"(?:LAB|switchD|joined|code|stack)[_0]")
 LEAST_CONFIDENCE = 0.93
+_OLD, _NEW = 0, 1  # the sides of a comparison
 _MOST_REARRANGED = 8
 _SHORTEST_RUN = 3  # of instructions, for an alignment to be believed
 
@@ -93,7 +94,7 @@ class Comparison:
         self.decompile_pairs(doubtful, task)
         for old, new in map(self.profiles, doubtful):
             task.check()
-            sides = self._lines(0, old), self._lines(1, new)
+            sides = self._lines(_OLD, old), self._lines(_NEW, new)
             if not (all(sides) and code.are_same(*sides)):
                 changed.add(old.address)
         return changed
@@ -102,8 +103,8 @@ class Comparison:
         for one, other in zip(old.sites, new.sites, strict=True):
             sides = self.old.targets.get(one, ()), self.new.targets.get(other, ())
             if sides[0] or sides[1]:
-                meant = Counter(self._target_meaning(0, old, target) for target in sides[0])
-                if meant != Counter(self._target_meaning(1, new, target) for target in sides[1]):
+                meant = Counter(self._target_meaning(_OLD, old, target) for target in sides[0])
+                if meant != Counter(self._target_meaning(_NEW, new, target) for target in sides[1]):
                     return False
         return True
 
@@ -118,7 +119,7 @@ class Comparison:
         if text := build.strings.get(address) or build.imports.get(address):
             return text
         address = build.thunks.get(address, address)
-        if side == 0:
+        if side == _OLD:
             return self.pairs.get(address, self._sure_data.get(address))
         return address if address in self._taken or address in self._sure_data_taken else None
 
@@ -191,7 +192,7 @@ class Comparison:
         """A matched function's pseudo-C in both builds. It is empty where it did not decompile."""
         self.decompile_pairs([function], task)
         old, new = self.profiles(function)
-        return self._lines(0, old), self._lines(1, new)
+        return self._lines(_OLD, old), self._lines(_NEW, new)
 
     def _lines(self, side: int, profile: Profile) -> list[code.Line]:
         build = (self.old, self.new)[side]

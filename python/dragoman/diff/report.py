@@ -29,16 +29,14 @@ def match_row(comparison: Comparison, function: int) -> Row:
 
 
 def function_rows(build: Build, functions: list[int]) -> list[Row]:
-    shown = build.facts.addresses.format
     return [
         {
-            "address": shown(at),
+            "address": build.facts.addresses.format(profile.address),
             "name": profile.name,
             "size": profile.size,
             "strings": list(dict.fromkeys(profile.texts))[:3],
         }
-        for at in functions
-        for profile in [build.functions[at]]
+        for profile in (build.functions[at] for at in functions)
     ]
 
 
