@@ -1,5 +1,8 @@
 """Triage, data flow and emulation, on our own programs."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from dragoman.errors import InputError
 
@@ -16,9 +19,7 @@ def test_each_flaw_ranks_above_every_twin(open_program, cli):
     assert {row["name"]: row["state"] for row in overview["mitigations"]}.items() >= {("NX", "yes"), ("Canary", "no")}
     assert ("url", "http://default.example/host") in [(row["kind"], row["value"]) for row in overview["indicators"]]
     assert "Review first" in cli("triage", program.binary).stdout
-    assert [row["address"] for row in program.tool("rank_attack_surface", category="Command")["ranking"]][0:1] == bad[
-        2:
-    ]
+    assert program.tool("rank_attack_surface", category="Command")["ranking"][0]["address"] == bad[2]
     with pytest.raises(InputError, match="no category"):
         program.tool("rank_attack_surface", category="nonsense")
 
@@ -34,6 +35,17 @@ def test_paths_and_slices_cross_functions(open_program):
     forward = program.tool("trace_data_flow", target="fgets", direction="forward")["steps"]
     assert any(step["kind"] == "sink" and "memcpy" in step["step"] for step in forward)
     assert not any("system" in step["step"] for step in forward)
+    with pytest.raises(InputError, match="no variable"):
+        program.tool("trace_data_flow", target=program.using("run_good"), direction="forward", value="1" * 5000)
+
+
+def test_a_trace_outlasts_the_loss_of_some_analyses(open_program, home):
+    program = open_program("flaws.c")
+    whole = program.tool("trace_data_flow")
+    (file,) = home.glob("facts/flow-*.sqlite")
+    with closing(sqlite3.connect(file, autocommit=True)) as cache:
+        assert cache.execute("DELETE FROM entries WHERE kind = 'analysed' AND rowid % 2").rowcount
+    assert program.tool("trace_data_flow") == whole
 
 
 def test_the_ranking_follows_a_rename_and_own_rules(open_program, home):
@@ -52,7 +64,11 @@ def test_the_ranking_follows_a_rename_and_own_rules(open_program, home):
 
 
 def test_hidden_strings_are_recovered(open_program):
-    result = open_program("secrets.c").tool("decode_strings")
+    program = open_program("secrets.c")
+    result = program.tool("decode_strings", steps=80_000)  # too few for going round a loop that nothing ends
+    assert "Every call to these decoders was emulated" in result["notes"][0]
+    chatter = program.facts.name_at(int(program.using("chattering"), 16))
+    assert (chatter, "secret-agent") in [(row["function"], row["text"]) for row in result["strings"]]
     assert {row["text"] for row in result["strings"]} == {
         "http://c2.example/gateway/index.php", "secret-agent", "rare branch", "Attack at dawn", "Plaintext",
         "/etc/shadow",
@@ -74,3 +90,5 @@ def test_emulation_is_bounded_and_leaves_the_host_alone(open_program, tmp_path):
     assert "remove, system" in " ".join(erased["notes"])
     with pytest.raises(InputError, match="hex:4142ff"):
         program.tool("emulate_function", target=spinner, args=["hex:zz"])
+    with pytest.raises(InputError, match="do not fit"):
+        program.tool("emulate_function", target=spinner, args=["buffer:0x1000000"] * 2)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, Protocol
 
 from dragoman.analysis import formats
@@ -15,6 +16,10 @@ _WIDEST = 1 << 16  # of one field that is printed
 
 class Stop(Exception):
     """The emulated code cannot go on. The message says why."""
+
+
+class Exit(Stop):
+    """It has ended the process."""
 
 
 class Process(Protocol):
@@ -168,9 +173,9 @@ def _said(process: Process, text: bytes, result: int) -> int:
     return result
 
 
-def _ends(reason: str) -> Library:
+def _ends(kind: type[Stop], reason: str) -> Library:
     def call(process: Process) -> int:
-        raise Stop(reason)
+        raise kind(reason)
 
     return call
 
@@ -265,13 +270,14 @@ _MODELS: dict[str, Library] = {
     "snprintf_chk": _printer(4, to=0, limit=1),
     "stdio_common_vfprintf": _printer(2, listed=True),
     "stdio_common_vsprintf": _printer(3, listed=True, to=1, limit=2),
-    "exit Exit ExitProcess quick_exit": _ends("it called exit"),
-    "abort assert_fail": _ends("it called abort"),
-    "stack_chk_fail": _ends("it overwrote its stack canary"),
+    "exit Exit ExitProcess quick_exit": _ends(Exit, "it called exit"),
+    "abort assert_fail": _ends(Exit, "it called abort"),
+    "stack_chk_fail": _ends(Stop, "it overwrote its stack canary"),
 }  # fmt: skip
 MODELS = {name: model for names, model in _MODELS.items() for name in names.split()}
 
 
+@cache
 def find(name: str) -> Library | None:
     """Wide-character and "secure" variants differ from the calls that they are named after."""
     plain = name.strip("_").partition("@")[0]

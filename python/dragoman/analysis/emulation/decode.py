@@ -5,9 +5,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dragoman.analysis.emulation.process import Process, changes
+from dragoman.analysis.emulation.route import Route, is_small
 from dragoman.analysis.emulation.run import Start, emulating
 from dragoman.analysis.emulation.texts import text_at, texts_in
-from dragoman.analysis.emulation.walk import Route, walk
+from dragoman.analysis.emulation.walk import Walk
 from dragoman.analysis.flow.whole import Flow
 from dragoman.task import Task
 
@@ -16,6 +17,7 @@ _LIKELY = 2  # points from which a function is tried
 _MOST_TRIED = 40
 _SMALL_WRAPPER = 60  # instructions
 _WALK_STEPS = 400_000
+_STEPS_TO_START = 1000  # what a fresh process counts as
 
 
 class Recovered(NamedTuple):
@@ -26,62 +28,66 @@ class Recovered(NamedTuple):
 
 
 class Decoding:
-    def __init__(self, flow: Flow, task: Task, steps: int) -> None:
-        self._flow, self._program, self._task, self._steps_left = flow, flow.program, task, steps
-        self._found: list[Recovered] = []
+    def __init__(self, flow: Flow, task: Task, target: int | None, steps: int) -> None:
+        """With no `target`, it tries the functions that look most as if they hide text."""
+        self._flow, self._program, self._task, self._target, self._steps_left = flow, flow.program, task, target, steps
+        likely = _likely(flow) if target is None else [target]
+        self._suspects = likely[:_MOST_TRIED]
+        self._decoders = self._find_decoders()
+        self._found: dict[Recovered, None] = {}
         self._image = b"\0".join(flow.facts.column("SELECT bytes FROM memory"))
         self.missed: list[int] = []  # call sites that were not reached
-        self.untried = 0
+        self.untried = len(likely) - len(self._suspects)
 
-    def recover(self, target: int | None) -> list[Recovered]:
-        """With no `target`, from every function that looks as if it hides text."""
-        flow, program = self._flow, self._program
-        if target is None:
-            points = flow.report.hides_text
-            likely = sorted((at for at in points if points[at] >= _LIKELY), key=lambda at: -points[at])
-            suspects, self.untried = likely[:_MOST_TRIED], max(len(likely) - _MOST_TRIED, 0)
-        else:
-            suspects = [target]
-        callers = {
-            function: [own for own, callees in program.needs.items() if function in callees] for function in suspects
-        }
+    def _find_decoders(self) -> set[int]:
+        """The functions whose calls are emulated. A walk skips a call to a large one, unless that is the target."""
+        program = self._program
+        decoders = {at for at in self._suspects if at == self._target or is_small(program, at)}
         # A small function such as get_string(id) has the real arguments at its own call sites.
-        wrappers = {
-            own for each in callers.values() for own in each if len(flow.listing(own).addresses) < _SMALL_WRAPPER
+        callers = [own for own, callees in program.needs.items() if not decoders.isdisjoint(callees)]
+        return decoders | {
+            own for own in callers if is_small(program, own) and len(self._flow.listing(own).addresses) < _SMALL_WRAPPER
         }
-        self._decoders = {*suspects, *wrappers}
-        goals: dict[int, set[int]] = defaultdict(set)
-        for site, callees in program.callees.items():
-            if not self._decoders.isdisjoint(callees) and (caller := flow.holder(site)) is not None:
-                goals[caller].add(site)
-        with emulating(flow, self._task) as start:
-            functions = list(dict.fromkeys([*goals, *suspects]))
+
+    def recover(self) -> list[Recovered]:
+        sites: dict[int, set[int]] = defaultdict(set)
+        for site, callees in self._program.callees.items():
+            if not self._decoders.isdisjoint(callees) and (caller := self._flow.holder(site)) is not None:
+                sites[caller].add(site)
+        functions = list(dict.fromkeys([*sites, *self._suspects]))
+        with emulating(self._flow, self._task) as start:
             for done, function in enumerate(functions):
                 self._task.progress("Emulating", done, len(functions))
-                self._visit(start, function, goals[function], function in suspects, keeps_plain=function == target)
-        return _distinct(self._found)
+                if self._steps_left > 0:
+                    self._visit(start, function, sites[function])
+                else:
+                    self.missed += sorted(sites[function])
+                    self.untried += function in self._suspects
+        return _distinct(list(self._found))
 
-    def _visit(self, start: Start, function: int, sites: set[int], is_suspect: bool, keeps_plain: bool) -> None:
+    def _visit(self, start: Start, function: int, sites: set[int]) -> None:
         route = Route(self._program, function, self._flow.listing(function))
-        goals = (sites | route.calls | route.leaves if is_suspect else sites) & route.sites
+        goals = (sites | route.calls | route.leaves if function in self._suspects else sites) & route.sites
         wanted = sites.copy()
         while goals and self._steps_left > 0:
             count, process = len(goals), start(strict=False)
-            wanted -= self._watch(process, route, goals, is_suspect, keeps_plain)
-            self._steps_left -= process.emulator.steps + 1000
+            wanted -= self._watch(process, route, goals)
+            self._steps_left -= process.emulator.steps + _STEPS_TO_START
             if len(goals) == count:
                 break
         self.missed += sorted(wanted)
 
-    def _watch(self, process: Process, route: Route, goals: set[int], is_suspect: bool, keeps_plain: bool) -> set[int]:
+    def _watch(self, process: Process, route: Route, goals: set[int]) -> set[int]:
         """Returns the sites at which a call was made."""
+        is_suspect, keeps_plain = route.entry in self._suspects, route.entry == self._target
         initial = before = process.snapshot()
         reached, arguments, top = set(), [], 0
-        for kind, site, callee in walk(process, self._program, route, goals, min(self._steps_left, _WALK_STEPS)):
+        walk = Walk(process, route, goals, min(self._steps_left, _WALK_STEPS), self._target)
+        for kind, site, callee in walk.events(to_the_end=is_suspect):
             texts: list[tuple[int, str]] = []
             decoder = callee if callee in self._decoders else None
             if kind in ("call", "library"):
-                pointers = [process.argument(index) for index in range(4)]
+                pointers = process.first_arguments()
                 if kind == "call":
                     reached.add(site)
                     arguments, top = pointers, process.stack_pointer
@@ -96,8 +102,12 @@ class Decoding:
             elif kind == "end" and is_suspect:
                 texts = self._left_behind(process, initial)
             for _, text in texts:
-                if len(text) >= _SHORTEST and (text.encode() not in self._image or (keeps_plain and not decoder)):
-                    self._found.append(Recovered(route.entry if kind == "end" else site, route.entry, text, decoder))
+                item = Recovered(route.entry if kind == "end" else site, route.entry, text, decoder)
+                if len(text) < _SHORTEST or item in self._found:
+                    continue
+                if (keeps_plain and not decoder) or text.encode() not in self._image:
+                    self._found[item] = None
+                    walk.note_result()
         return reached
 
     def _pointed_to(
@@ -130,6 +140,11 @@ class Decoding:
         return found
 
 
+def _likely(flow: Flow) -> list[int]:
+    points = flow.report.hides_text
+    return sorted((at for at in points if points[at] >= _LIKELY), key=lambda at: -points[at])
+
+
 def _is_wordy(text: str) -> bool:
     """Random bytes that happen to be printable have few letters in a row, and many signs."""
     plain = len(re.findall(r"[\w ./:\\-]", text))
@@ -148,13 +163,13 @@ def _distinct(found: list[Recovered]) -> list[Recovered]:
             inside[item.function].add(item.text)
     # A wrapper whose callers get nothing that it does not decode unaided is only a user of the decoder.
     found = [item for item in found if item.decoder is None or not through[item.decoder] <= inside[item.decoder]]
-    kept: dict[tuple[int, str], Recovered] = {}
+    kept: list[Recovered] = []
+    at_site: dict[int, list[str]] = defaultdict(list)
+    in_function: dict[int, list[str]] = defaultdict(list)
     for item in sorted(found, key=lambda item: (item.decoder is None, item.site == item.function, -len(item.text))):
-        near = (
-            other
-            for other in kept.values()
-            if other.site == item.site or (item.decoder is None and other.function == item.function)
-        )
-        if not any(item.text in other.text for other in near):
-            kept.setdefault((item.site, item.text), item)
-    return sorted(kept.values(), key=lambda item: item.site)
+        near = in_function[item.function] if item.decoder is None else at_site[item.site]
+        if not any(item.text in text for text in near):
+            kept.append(item)
+            at_site[item.site].append(item.text)
+            in_function[item.function].append(item.text)
+    return sorted(kept, key=lambda item: item.site)

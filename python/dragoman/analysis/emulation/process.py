@@ -1,7 +1,7 @@
 """An emulated process: the program's memory, a stack and a heap, and models in place of its imports."""
 
 from collections.abc import Container, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from dragoman.addresses import signed, unsigned
 from dragoman.analysis import libc, vectors
@@ -18,18 +18,13 @@ if TYPE_CHECKING:
 _STACK_BYTES, _HEAP_BYTES, _SCRATCH_BYTES = 1 << 18, 1 << 25, 1 << 16
 _LARGEST_BLANK = 1 << 24  # of a section with no bytes in the file
 _MOST_OUTPUT = 1 << 16
+FEW_ARGUMENTS = 4  # that are looked at where it is not known how many there are
+_REGISTER_GAP = 4096  # bytes that cost less to copy than another call to Java does
 _SLICE = 2000  # steps between looks at the Stop button
 _LINK_REGISTERS = ("lr", "ra", "x30", "LR")
 _THREAD_REGISTERS = ("FS_OFFSET", "GS_OFFSET", "tpidr_el0")
 # Operations that change nothing that a single thread can see.
 _IDLE = ("LOCK", "UNLOCK", "setISAMode", "prefetch", "HintPreloadData", "DataMemoryBarrier", "SYNC", "synch", "hint")
-
-
-class LibraryCall(NamedTuple):
-    site: int
-    name: str
-    arguments: list[int]
-    result: int | None  # None where there is no model
 
 
 class OutOfSteps(Exception):
@@ -39,12 +34,12 @@ class OutOfSteps(Exception):
 class Process:
     def __init__(self, program: Program, emulator: Emulator, task: Task, strict: bool) -> None:
         """Unless it is `strict`, a stray pointer reads zeros."""
-        self._program, self.emulator, self._task, self._strict = program, emulator, task, strict
+        self.program, self.emulator, self._task, self._strict = program, emulator, task, strict
         machine, facts = program.machine, program.facts
         self.word, self.language, self.is_windows = machine.word, program.language, program.is_windows
         self.byte_order = program.byte_order
         self.output = b""
-        self.calls: list[LibraryCall] = []
+        self.unmodelled: set[str] = set()  # the imports that were called and have no model
         self._composed: list[tuple[int, bytes]] = []  # what models have written
         own = "loaded AND address >> 48 NOT BETWEEN 0x7001 AND 0x7fff"
         sections = [
@@ -78,7 +73,7 @@ class Process:
             self.set_register(machine.registers[name][0], self._scratch + _SCRATCH_BYTES - 0x1000)
 
     def _hook_imports(self) -> None:
-        program = self._program
+        program = self.program
         self.hooks = {unsigned(at): program.imports[to] for at, to in program.final.items() if to in program.imports}
         addresses: dict[int, int] = {}
         for slot, imported in program.import_slots.items():
@@ -128,28 +123,31 @@ class Process:
         return int.from_bytes(self.emulator.read_register(slot, self.word), self.byte_order)
 
     def set_register(self, slot: int, value: int) -> None:
-        self.emulator.write_register(slot, self.pack(value, self._program.decoder.slot_sizes.get(slot, self.word)))
+        self.emulator.write_register(slot, self.pack(value, self.program.decoder.slot_sizes.get(slot, self.word)))
 
     @property
     def stack_pointer(self) -> int:
-        return self.register(self._program.stack_pointer)
+        return self.register(self.program.stack_pointer)
 
     @property
     def result(self) -> int:
-        return self.register(self._program.result)
+        return self.register(self.program.result)
 
     def argument(self, index: int) -> int:
         """At a function's entry."""
-        if index >= len(self._program.arguments):
+        if index >= len(self.program.arguments):
             raise libc.Stop("it passed too many arguments")
-        location = self._program.arguments[index]
+        location = self.program.arguments[index]
         if location < STACK:
             return self.register(location)
         return int.from_bytes(self.emulator.read(self.stack_pointer + location - STACK, self.word), self.byte_order)
 
+    def first_arguments(self) -> list[int]:
+        return [self.argument(index) for index in range(min(FEW_ARGUMENTS, len(self.program.arguments)))]
+
     def enter(self, function: int, arguments: list[int], preset: dict[int, int]) -> None:
         """Set up a call that returns to `end`."""
-        program, machine = self._program, self._program.machine
+        program, machine = self.program, self.program.machine
         top = self.heap - 0x1000 - machine.stack_shift
         for slot, value in {**preset, program.stack_pointer: top}.items():
             self.set_register(slot, value)
@@ -167,36 +165,39 @@ class Process:
         self.emulator.jump(unsigned(function))
 
     def _link_register(self) -> int | None:
-        registers = self._program.machine.registers
+        registers = self.program.machine.registers
         return next((registers[name][0] for name in _LINK_REGISTERS if name in registers), None)
 
     def return_address(self) -> int:
         """At a function's entry."""
-        link = None if self._program.machine.stack_shift else self._link_register()
+        link = None if self.program.machine.stack_shift else self._link_register()
         return (
             int.from_bytes(self.emulator.read(self.stack_pointer, self.word), self.byte_order)
             if link is None
             else self.register(link)
         )
 
-    def leave(self, result: int, purge: int = 0) -> None:
+    def leave(self, result: int, purge: int = 0, to: int | None = None) -> None:
         """At a function's entry, return from it."""
-        target = self.return_address()
-        self.set_register(self._program.result, result)
-        self.set_register(self._program.stack_pointer, self.stack_pointer + self._program.machine.stack_shift + purge)
+        target = self.return_address() if to is None else to
+        self.set_register(self.program.result, result)
+        self.set_register(self.program.stack_pointer, self.stack_pointer + self.program.machine.stack_shift + purge)
         self.emulator.jump(target)
 
-    def call_library(self, site: int) -> None:
+    def call_library(self, site: int) -> int | None:
+        """At an import's entry, carry it out and return from it. The result is None where it has no model."""
         name = self.hooks[self.emulator.counter]
-        model, arguments = libc.find(name), [self.argument(index) for index in range(4)]
-        self.calls.append(LibraryCall(site, name, arguments, None))
         self.emulator.steps += 1
-        try:
-            result = int(model(self)) if model else None
-        except libc.Stop as stop:
-            raise Fault(site, f"in {name}, {stop}" if "called" not in str(stop) else str(stop)) from None
-        self.calls[-1] = self.calls[-1]._replace(result=result)
-        self.leave(result or 0, self._program.machine.purges.get(name, 0))
+        if model := libc.find(name):
+            try:
+                result = int(model(self))
+            except libc.Stop as stop:
+                raise Fault(site, str(stop) if isinstance(stop, libc.Exit) else f"in {name}, {stop}") from None
+        else:
+            result = None
+            self.unmodelled.add(name)
+        self.leave(result or 0, self.program.machine.purges.get(name, 0))
+        return result
 
     def run(self, stops: Container[int], until_step: int) -> tuple[int, int]:
         """Run on to one of `stops`, which must hold the hooks. Returns the last instruction's address, and the next."""
@@ -227,13 +228,9 @@ class Process:
         return {start: self.emulator.read(start, end - start) for start, end in spans}
 
     def place(self, address: int) -> str:
-        return (
-            "stack"
-            if self._stack <= address < self.heap
-            else "heap"
-            if 0 <= address - self.heap < _HEAP_BYTES
-            else "global"
-        )
+        if self._stack <= address < self.heap:
+            return "stack"
+        return "heap" if 0 <= address - self.heap < _HEAP_BYTES else "global"
 
 
 def changes(before: dict[int, bytes], after: dict[int, bytes], gap: int = 3) -> Iterator[tuple[int, bytes]]:
@@ -267,12 +264,14 @@ def _gaps(spans: list[tuple[int, int]], top: int) -> Iterator[tuple[int, int]]:
 
 def _runs(registers: dict[str, tuple[int, int]]) -> list[tuple[int, int]]:
     """The register file as a few contiguous spans, without the processor's context."""
-    context = registers.get("contextreg", (-1, 0))
+    context, context_size = registers.get("contextreg", (-1, 0))
     runs: list[tuple[int, int]] = []
     for offset, size in sorted(registers.values()):
-        if not 0 <= offset - context[0] < context[1]:
-            if runs and offset <= sum(runs[-1]):
-                runs[-1] = runs[-1][0], max(runs[-1][1], offset + size - runs[-1][0])
-            else:
-                runs.append((offset, size))
+        if 0 <= offset - context < context_size:
+            continue
+        start, length = runs[-1] if runs else (0, 0)
+        if runs and offset <= start + length + _REGISTER_GAP and not start < context < offset:
+            runs[-1] = start, max(length, offset + size - start)
+        else:
+            runs.append((offset, size))
     return runs

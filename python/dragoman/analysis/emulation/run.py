@@ -8,8 +8,9 @@ from typing import Any, Protocol
 from dragoman.addresses import signed, unsigned
 from dragoman.analysis import libc
 from dragoman.analysis.emulation.process import OutOfSteps, Process, changes
+from dragoman.analysis.emulation.route import Route
 from dragoman.analysis.emulation.texts import as_text, text_at
-from dragoman.analysis.emulation.walk import Route, walk
+from dragoman.analysis.emulation.walk import Walk
 from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.flow.whole import Flow
@@ -66,9 +67,9 @@ def emulate(
             process.enter(function, values, flow.listing(function).preset)
         else:
             _reach(flow, process, function, site)
-            values = [process.argument(index) for index in range(4)]
+            values = process.first_arguments()
         process.emulator.steps, process.output = 0, b""
-        process.calls.clear()
+        process.unmodelled.clear()
         before, top = process.snapshot(), process.stack_pointer
         calls, outcome = _run(flow, process, steps)
         written = [
@@ -114,7 +115,10 @@ def _argument(flow: Flow, process: Process, given: str | int) -> int:
     data = _bytes_of(given)
     if len(data) > LONGEST:
         raise InputError(f"An argument holds at most {LONGEST >> 20} MB.")
-    address = process.allocate(len(data) + _SPARE_BYTES)
+    try:
+        address = process.allocate(len(data) + _SPARE_BYTES)
+    except libc.Stop:
+        raise InputError("Together, the arguments do not fit the emulated heap. Make them smaller.") from None
     process.emulator.write(address, data)
     return address
 
@@ -123,12 +127,12 @@ def _reach(flow: Flow, process: Process, function: int, site: int) -> None:
     program, shown = flow.program, flow.facts.addresses.format
     caller = flow.holder(site)
     if caller is None or function not in program.callees.get(site, ()):
-        sites = ", ".join([shown(at) for at, callees in program.callees.items() if function in callees][:10])
+        sites = ", ".join(map(shown, program.sites_calling(function)[:10]))
         raise InputError(
             f"{shown(site)} does not call {name_of(flow.facts, function)}. It is called at: {sites or 'nowhere'}."
         )
-    events = walk(process, program, Route(program, caller, flow.listing(caller)), {site}, _SETUP_STEPS)
-    if not any(event.kind == "call" and event.site == site for event in events):
+    walk = Walk(process, Route(program, caller, flow.listing(caller)), {site}, _SETUP_STEPS, chosen=None)
+    if not any(event.kind == "call" and event.site == site for event in walk.events()):
         raise InputError(f"The emulator could not get to the call at {shown(site)}. Give the arguments yourself.")
 
 
@@ -143,24 +147,12 @@ def _run(flow: Flow, process: Process, steps: int) -> tuple[list[dict[str, Any]]
                 calls.append({"site": shown(signed(last)), "name": name_of(flow.facts, signed(at))})
                 last, at = process.run(stops, steps)
                 continue
-            name = process.hooks[at]
-            model = program.library.find(name) or {}
-            count = max(
-                [
-                    1,
-                    *(model[key] + 1 for key in ("to", "format", "needle") if key in model),
-                    *(2,) * ("copies" in model),
-                    *(int(digit) + 1 for size in model.get("size", ()) for digit in re.findall(r"[as](\d)", size)),
-                ]
-            )
-            row = {"site": shown(signed(last)), "name": name}
+            row = {"site": shown(signed(last)), "name": process.hooks[at]}
             if len(calls) < _MOST_CALLS:
-                row["arguments"] = ", ".join(
-                    _shown(process, process.argument(n), n != model.get("to")) for n in range(count)
-                )
+                row["arguments"] = _library_arguments(process, process.hooks[at])
             calls.append(row)
-            process.call_library(last)
-            row["result"] = "not modelled: 0" if (result := process.calls[-1].result) is None else f"{result:#x}"
+            result = process.call_library(last)
+            row["result"] = "not modelled: 0" if result is None else f"{result:#x}"
             at = process.emulator.counter
             if at not in stops or process.emulator.steps >= steps:
                 last, at = process.run(stops, steps)
@@ -172,6 +164,16 @@ def _run(flow: Flow, process: Process, steps: int) -> tuple[list[dict[str, Any]]
     result, text = process.result, text_at(process, process.result)
     outcome = {"status": "returned", "result": f"{result:#x}", "result_as_int": to_signed(result & 0xFFFFFFFF, 4)}
     return calls, outcome | ({"result_text": text} if text else {})
+
+
+def _library_arguments(process: Process, name: str) -> str:
+    """Up to the last one that the data flow's model of the call speaks of."""
+    program = process.program
+    model = program.library.find(name) or {}
+    spoken_of = [model[key] for key in ("to", "format", "needle") if key in model]
+    spoken_of += [int(digit) for size in model.get("size", ()) for digit in re.findall(r"[as](\d)", size)]
+    count = min(max([1 if "copies" in model else 0, *spoken_of]) + 1, len(program.arguments))
+    return ", ".join(_shown(process, process.argument(n), with_text=n != model.get("to")) for n in range(count))
 
 
 def _shown(process: Process, value: int, with_text: bool) -> str:
@@ -195,12 +197,11 @@ def _written_row(flow: Flow, process: Process, arguments: list[int], address: in
 
 
 def _notes(process: Process, calls: int, writes: int) -> list[str]:
-    unknown = sorted({call.name for call in process.calls if not libc.find(call.name)})
-    notes = [
-        f"These calls have no model and returned 0, so the result may differ from a real run: {', '.join(unknown)}."
-    ]
-    return [
-        *notes * bool(unknown),
-        *[f"These are {_MOST_CALLS} of {calls:,} calls."] * (calls > _MOST_CALLS),
-        *[f"These are {_MOST_WRITES} of {writes:,} runs of written bytes."] * (writes > _MOST_WRITES),
-    ]
+    notes = []
+    if unknown := ", ".join(sorted(process.unmodelled)):
+        notes.append(f"These calls have no model and returned 0, so the result may differ from a real run: {unknown}.")
+    if calls > _MOST_CALLS:
+        notes.append(f"These are {_MOST_CALLS} of {calls:,} calls.")
+    if writes > _MOST_WRITES:
+        notes.append(f"These are {_MOST_WRITES} of {writes:,} runs of written bytes.")
+    return notes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from dragoman.analysis.flow.cache import Cache, digest
 from dragoman.analysis.flow.keys import Keys
+from dragoman.analysis.flow.lift import UNFOLLOWABLE
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.recognise import MANY_CALLERS, library_copy
 from dragoman.analysis.flow.records import Analysed, Summary
@@ -100,7 +101,7 @@ class Analyses(Mapping[int, Analysed]):
             return Analysed(Summary(), error=error)
         try:
             analysed = self.function(function).analysed
-        except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        except UNFOLLOWABLE as error:
             if os.environ.get("DRAGOMAN_DEBUG"):
                 raise
             return Analysed(Summary(), error=f"its p-code could not be followed ({type(error).__name__})")

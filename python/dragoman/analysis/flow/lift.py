@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from dragoman.analysis.flow.program import Program
 
 State = dict[int, Value]
+# What p-code that no compiler would write can make the analysis raise.
+UNFOLLOWABLE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _MOST_PASSES = 5
 _SMALL_LEAF = 40
 _DYNAMIC_FRAME = 1 << 20  # the room that is set aside for an alloca

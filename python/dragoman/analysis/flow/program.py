@@ -43,7 +43,7 @@ class Program:
     def knowing(self, summary_of: Callable[[int | None], Summary | None], eager: bool) -> Program:
         """The program as the analysis of one function sees it."""
         view = copy.copy(self)
-        view.summary_of, view.eager = summary_of, eager
+        view.summary_of, view.eager, view._masks = summary_of, eager, {}
         return view
 
     def _read_convention(self) -> None:

@@ -37,6 +37,7 @@ class Emulator:
         self._state = self._thread.getState()
         self._mode = self._language.getRegister("LowBitCodeMode")
         self.steps = 0
+        self.counter = 0  # the next instruction's address
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self._state.getVar(self._address(address), size, False, _INSPECT)) if size else b""
@@ -60,16 +61,13 @@ class Emulator:
             forbidden = AddressRangeImpl(*map(self._address, span))
             self._machine.addAccessBreakpoint(forbidden, PcodeMachine.AccessKind.RW)
 
-    @property
-    def counter(self) -> int:
-        return unsigned(self._thread.getCounter().getOffset())
-
     def jump(self, target: int) -> None:
         """Go on from an address, in the instruction set that its lowest bit or the program's listing has there."""
         low_bit = target & 1 if self._mode else 0
         address = self._address(target - low_bit)
         self._thread.dropInstruction()
         self._thread.overrideCounter(address)
+        self.counter = unsigned(address.getOffset())
         context = self._program.getProgramContext().getDisassemblyContext(address)
         if context is not None and context.getRegister().getBitLength():
             if self._mode and (low_bit or not context.getRegisterValue(self._mode).hasValue()):
@@ -78,18 +76,17 @@ class Emulator:
 
     def run(self, stops: Container[int], most: int, extra: Extra) -> tuple[int, int]:
         """Run at least one instruction, and on to one of `stops`. Returns the last one's address, and the next."""
-        step, counter, at = self._thread.stepInstruction, self._thread.getCounter, self.counter
-        last = at
+        step, counter, last = self._thread.stepInstruction, self._thread.getCounter, self.counter
         for _ in range(most):
             self.steps += 1
             try:
                 step()
             except (JavaException, JavaAssertion) as error:
-                self._recover(error, at, extra)
-            last, at = at, unsigned(counter().getOffset())
-            if at in stops:
+                self._recover(error, self.counter, extra)
+            last, self.counter = self.counter, unsigned(counter().getOffset())
+            if self.counter in stops:
                 break
-        return last, at
+        return last, self.counter
 
     def _recover(self, error: Any, at: int, extra: Extra) -> None:
         while True:

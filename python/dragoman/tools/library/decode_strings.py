@@ -3,7 +3,7 @@ from collections import defaultdict
 from pydantic import Field
 
 from dragoman.inputs import Input, Number, Target
-from dragoman.text import counted, one_line
+from dragoman.text import counted, one_line, without_annotations
 from dragoman.tools.call import Call
 from dragoman.tools.library.emulate_function import MOST_STEPS
 from dragoman.tools.registry import Effect, Result, tool
@@ -25,8 +25,8 @@ def decode_strings(call: Call, given: DecodeStrings) -> Result:
     from dragoman.analysis.flow.whole import Flow
 
     flow, facts = Flow(call.workspace, call.task), call.workspace.facts
-    shown, decoding = facts.addresses.format, Decoding(flow, call.task, given.steps)
-    found = decoding.recover(flow.resolve(given.target) if given.target else None)
+    decoding = Decoding(flow, call.task, flow.resolve(given.target) if given.target else None, given.steps)
+    shown, found = facts.addresses.format, decoding.recover()
     rows = [
         {
             "address": shown(item.site),
@@ -55,7 +55,6 @@ def decode_strings(call: Call, given: DecodeStrings) -> Result:
 def _propose(call: Call, found: list[tuple[int, str]]) -> list[int]:
     """A comment that is already there is kept, with the new text after it."""
     from dragoman.edits.propose import propose
-    from dragoman.text import without_annotations
 
     facts, lines = call.workspace.facts, defaultdict(list)
     for site, text in found:
