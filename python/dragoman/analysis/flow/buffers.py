@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.analysis.flow.checks import Checks, unknowns
-from dragoman.analysis.flow.linear import Atom, Linear, lower, upper
+from dragoman.analysis.flow.linear import Atoms, Linear, lower, upper
 from dragoman.analysis.flow.ranges import Ranges
 from dragoman.analysis.flow.records import FRAME, GLOBALS, Amount, Check, Duty, Room, Root
 from dragoman.analysis.flow.values import Node, Value
@@ -162,12 +162,12 @@ class Buffers:
             return Verdict("off-by-one", f"it reaches {_bytes(top)}, one item past a round size, in {where}")
         return Verdict("fits", f"it reaches at most {_bytes(max(top, 0))} into {where}")
 
-    def _rests_on_state(self, atoms: set[Atom]) -> bool:
+    def _rests_on_state(self, atoms: Atoms) -> bool:
         free = [atom for atom in atoms if atom.kind not in ("turns", "carried", "choice") and atom.high > 255]
         loads = [atom.value.args[0] for atom in free if atom.kind == "load" and atom.value]
         return any(address.const is not None for address in loads)
 
-    def _unsized(self, buffer: Buffer, atoms: set[Atom]) -> Verdict:
+    def _unsized(self, buffer: Buffer, atoms: Atoms) -> Verdict:
         if buffer.size:
             sized_by = unknowns([buffer.size], [])
             if sized_by & atoms or any(atom.kind == "turns" for atom in atoms):
@@ -179,15 +179,15 @@ class Buffers:
         """Whether a loop ends on what it finds in the buffer itself. A walk along a string stays within it."""
         walks = [atom for atom in offset.terms if atom.kind in ("turns", "carried")]
         ends = [a.nodes if a.kind == "turns" else self._memory.exit_conditions(a.nodes[0].block) for a in walks]
-        level = {node for conditions in ends for node in conditions if isinstance(node, Value)}
+        level = dict.fromkeys(node for conditions in ends for node in conditions if isinstance(node, Value))
         for _ in range(_DEEPEST_CONDITION):  # by levels: a merge of hundreds of ways repeats the same few values
             loads = (self._memory.places(node.args[0]) for node in level if node.op == "LOAD")
             if any(place.root == root and not place.exact for places in loads for place in places):
                 return True
-            level = {arg for node in level if node.op != "LOAD" for arg in node.args}
+            level = dict.fromkeys(arg for node in level if node.op != "LOAD" for arg in node.args)
         return False
 
-    def _within_string(self, buffer: Buffer, ends: list[Linear], atoms: set[Atom], facts: list[Linear]) -> bool:
+    def _within_string(self, buffer: Buffer, ends: list[Linear], atoms: Atoms, facts: list[Linear]) -> bool:
         """Whether the access ends by the terminator of a string that the buffer already holds."""
         for length in _with_their_limits(atoms, facts):
             if length.kind == "length" and length.value and buffer.base:
@@ -197,7 +197,7 @@ class Buffers:
                     return True
         return False
 
-    def _for_callers(self, end: Linear, atoms: set[Atom], facts: list[Linear]) -> list[Amount]:
+    def _for_callers(self, end: Linear, atoms: Atoms, facts: list[Linear]) -> list[Amount]:
         """Upper bounds in terms of the parameters."""
         if not end.terms:
             return []
@@ -206,24 +206,20 @@ class Buffers:
         known = Linear({atom: factor for atom, factor in end.terms.items() if atom.term and factor > 0})
         scale = max((factor for atom, factor in end.terms.items() if not atom.term), default=1)
         found = []
-        for atom in [
-            None,
-            *sorted((atom for atom in _with_their_limits(atoms, facts) if atom.term), key=lambda atom: repr(atom.term))[
-                :3
-            ],
-        ]:
+        passed = sorted((a for a in _with_their_limits(atoms, facts) if a.term), key=lambda atom: repr(atom.term))
+        for atom in [None, *passed[:3]]:
             bound = known.plus(Linear({atom: max(scale, 1)})) if atom and atom not in known.terms else known
             if bound.terms and abs(rest := upper(end - bound, facts)) < 1 << 16:
                 found.append(as_amount(bound + rest))
         return [amount for amount in dict.fromkeys(found) if amount]
 
 
-def _with_their_limits(atoms: set[Atom], facts: list[Linear]) -> set[Atom]:
+def _with_their_limits(atoms: Atoms, facts: list[Linear]) -> Atoms:
     related = [
         *(fact for fact in facts if not atoms.isdisjoint(fact.terms)),
         *(f for atom in atoms for f in atom.facts),
     ]
-    return atoms.union(*(fact.terms for fact in related))
+    return dict.fromkeys([*atoms, *(atom for fact in related for atom in fact.terms)]).keys()
 
 
 def as_amount(sum_: Linear) -> Amount | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dragoman.analysis.flow.blocks import Block, reaches
 from dragoman.analysis.flow.lift import Call
-from dragoman.analysis.flow.linear import Atom, Linear, upper
+from dragoman.analysis.flow.linear import Atom, Atoms, Linear, upper
 from dragoman.analysis.flow.memory import Read, is_lookup
 from dragoman.analysis.flow.ranges import Ranges
 from dragoman.analysis.flow.records import Check, Region
@@ -168,7 +168,7 @@ class Checks:
             ]
         return self._limits[truth]
 
-    def on_size(self, atoms: set[Atom], at: Node, constants_too: bool = False) -> list[Check]:
+    def on_size(self, atoms: Atoms, at: Node, constants_too: bool = False) -> list[Check]:
         """A constant limit is left out, unless asked for: the bounds have taken it into account."""
         found, values = [], {bare(atom.value) for atom in atoms if atom.value}
         mask = self._memory.mask(node for atom in atoms for node in atom.nodes)
@@ -200,7 +200,7 @@ class Checks:
             and inspection.at.block is not at.block
         ]
 
-    def _loop_limits(self, atoms: set[Atom]) -> list[Check]:
+    def _loop_limits(self, atoms: Atoms) -> list[Check]:
         """A position that moves irregularly, and is compared with a limit before its loop goes round again."""
         loops = [(atom, atom.nodes[0].block) for atom in atoms if atom.kind == "carried"]
         return [
@@ -212,7 +212,7 @@ class Checks:
             if any(atom in unknowns([Linear({own: 1})], []) and fixed for own, fixed in self.limits(guard.holds))
         ]
 
-    def _clamps(self, atoms: set[Atom], at: Node) -> list[Check]:
+    def _clamps(self, atoms: Atoms, at: Node) -> list[Check]:
         """`if (p->n > 64) p->n = 64;` leaves a constant write that the load may see."""
         writes = [
             write
@@ -267,14 +267,14 @@ class Checks:
                     yield Inspection(value, mask, Check(self._body.entry, value.site, "size", "a comparison"))
 
 
-def unknowns(sums: list[Linear], facts: list[Linear]) -> set[Atom]:
+def unknowns(sums: list[Linear], facts: list[Linear]) -> Atoms:
     """Those that decide the sums: a loop's count stands for what limits it, and a product for its factors."""
-    found: set[Atom] = set()
+    found: dict[Atom, None] = {}
     pending = [atom for sum_ in sums for atom, factor in sum_.terms.items() if factor > 0]
     while pending and len(found) < 16:
         atom = pending.pop()
         if atom not in found:
-            found.add(atom)
+            found[atom] = None
             related = [*(atom.factors or ())]
             if atom.kind in ("turns", "carried") and atom.cases:
                 limits = [*facts, *(fact for _, known in atom.cases() for fact in known)]
@@ -282,4 +282,4 @@ def unknowns(sums: list[Linear], facts: list[Linear]) -> set[Atom]:
             elif atom.kind == "choice" and atom.cases:
                 related += [value for value, _ in atom.cases()]
             pending += [other for sum_ in related for other, factor in sum_.terms.items() if factor > 0]
-    return found
+    return found.keys()

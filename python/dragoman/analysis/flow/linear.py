@@ -1,7 +1,7 @@
 """Sums of multiples of unknowns, and a small search for their bounds under known inequalities."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, KeysView, Sequence
 
 from dragoman.analysis.flow.records import Term
 from dragoman.analysis.flow.values import Node, Value
@@ -23,6 +23,10 @@ class Atom:
         self.factors: tuple[Linear, Linear] | None = None
         self.term: Term | None = None  # set for what a caller can know
         self.value: Value | None = None
+
+
+# In the order in which they were found. A set's order would vary between runs, and the results with it.
+Atoms = KeysView[Atom]
 
 
 class Linear:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from dragoman.analysis.flow.blocks import Block, dominates, reaches
@@ -78,6 +79,7 @@ class Memory:
         self._pointers: dict[Root, list[tuple[Place, Store]]] = defaultdict(list)
         self._roots: dict[tuple[str, int, int], dict[Root, dict[int | None, list[Write]]]] = defaultdict(dict)
         self._overlapping: dict[Region, list[Write]] = {}
+        self._covers: dict[Region, list[Write]] = {}
         self._reads: dict[tuple[Region, tuple[Write, ...], bool], Read] = {}
         self._passed: dict[tuple[Call, Origin], list[Node]] = {}
         self._resolved: dict[tuple[Call, Root], tuple[Place, ...]] = {}
@@ -219,22 +221,33 @@ class Memory:
     def read(self, region: Region, at: Node | None) -> Read:
         """With no `at`, it sees every write."""
         region = self._bounded(region)
-        writes, from_before = self.overlapping(region), region.root.kind in ("parameter", "global")
-        if at is not None and writes:
-            writes = [write for write in writes if reaches(write, at)]
-            last = next((w for w in reversed(writes) if _covers(w, region) and dominates(w, at)), None)
-            if last:
-                # A later write counts only if a loop brings it round without passing that one.
-                again = next((loop for loop in self._loops if loop & at.block.bit and not loop & last.block.bit), 0)
-                writes = [w for w in writes if w.order >= last.order and (w.order < at.order or w.block.bit & again)]
-                from_before = False
-        key = region, tuple(writes[-_MOST_WRITES:]), from_before
+        last = None if at is None else next((w for w in self._covering(region) if dominates(w, at)), None)
+        from_before = last is None and region.root.kind in ("parameter", "global")
+        key = region, tuple(islice(self._latest_writes(region, at, last), _MOST_WRITES))[::-1], from_before
         if (read := self._reads.get(key)) is None:
             read = self._reads[key] = Read()
             read.region, read.writes, read.mask, read.sources = region, key[1], None, list(key[1])
             if from_before and not (region.root == GLOBALS and self.program.is_fixed(region.start)):
                 read.sources.append(self.leaf(region))
         return read
+
+    def _covering(self, region: Region) -> list[Write]:
+        """The writes that replace all of a region, the latest first."""
+        if region not in self._covers:
+            self._covers[region] = [write for write in reversed(self.overlapping(region)) if _covers(write, region)]
+        return self._covers[region]
+
+    def _latest_writes(self, region: Region, at: Node | None, last: Write | None) -> Iterator[Write]:
+        """Those that a read may see, back to the `last` that surely replaces the region."""
+        writes: Iterator[Write] = reversed(self.overlapping(region))
+        if at is None:
+            return writes
+        if last:
+            # A later write counts only if a loop brings it round without passing that one.
+            again = next((loop for loop in self._loops if loop & at.block.bit and not loop & last.block.bit), 0)
+            since = takewhile(lambda write: write.order >= last.order, writes)
+            writes = (write for write in since if write.order < at.order or write.block.bit & again)
+        return (write for write in writes if reaches(write, at))
 
     def reads(self, load: Value) -> list[Read]:
         return [self.read(shifted(place, 0, load.size), load) for place in self.places(load.args[0])]

@@ -131,6 +131,7 @@ class Paths:
         queue = [(-route.trust, 0, next(order), state, route) for state, route in starts]
         heapq.heapify(queue)
         followed: set[tuple[int, int]] = set()
+        queued: dict[State, tuple[float, int]] = {}
         while queue:
             *_, state, route = heapq.heappop(queue)
             if state in best:
@@ -151,9 +152,11 @@ class Paths:
                     onward = Route(
                         trust, route.source, (*route.hops, hop), route.checks + link.checks * is_checked, left
                     )
+                    cost = -trust * left, len(onward.hops)
                     for entered in self._entered(callee, link.to):
-                        if entered not in best:
-                            heapq.heappush(queue, (-trust * left, len(onward.hops), next(order), entered, onward))
+                        if entered not in best and (entered not in queued or cost < queued[entered]):
+                            queued[entered] = cost
+                            heapq.heappush(queue, (*cost, next(order), entered, onward))
         return best
 
     def _dilution(self, origins: tuple[Origin, ...]) -> float:
