@@ -174,7 +174,10 @@ def test_a_collector_with_other_spellings_records_the_same_run(command, tmp_path
     context = {"image_base": "0x1000", "module_base": "0x5000"}
     for name, event, roles in (("usual", usual, ["semantic-events"]), ("other", other, ["Semantic-Events"])):
         events = [event | {"fields": {"module_base": "0x5000", "module_size": 4096.0}}]
-        command("capture", write_run(tmp_path / name, events, required_roles=roles, context=context))
+        folder = write_run(tmp_path / name, events, required_roles=roles, context=context)
+        for file in list(folder.iterdir()) if name == "other" else ():
+            file.write_text(file.read_text(), "utf-16", newline="\r\n")
+        command("capture", folder)
     (event,) = command("capture", "timeline", "other")
     assert [event] == command("capture", "timeline", "usual")
     assert (event["kind"], event["name"], event["address"]) == ("function_enter", "Route", "0x1200")

@@ -32,15 +32,17 @@ def test_ingesting_twice_changes_nothing(relay, relay_file, monkeypatch):
     assert (relay("status"), relay("claims")) == first
 
 
-def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_path):
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_path, encoding, newline):
     before = relay("status")
     spelled = (
         relay_file.read_text("utf-8").replace('"function"', '"Function"').replace('"size":64}', '"signature":null}')
     )
-    (file := tmp_path / "saved.jsonl").write_text("# exported\n\n" + spelled, "utf-8-sig", newline="\r\n")
+    (file := tmp_path / "saved.jsonl").write_text("# exported\n\n" + spelled, encoding, newline=newline)
     relay("ingest", file)
     assert relay("status") == before
     assert relay("explain", "route")["entity"]["size"] == 64
+    assert names(relay("search", "no route")) == ["no route to Zürich"]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +50,7 @@ def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_p
     [
         ("{oops\n", "not valid JSON"),
         ("```json\n", "column 1: ````json`"),
-        ('{"a":1}\r{"b":2}\r', "ends with LF or CRLF"),
+        ('{"name": "Z\udcfcrich"}\n', "not UTF-8"),
         ("[\n", "it stops after `[`"),
         ("[1]\n", "one JSON object"),
         (line("investigation", investigation_id="i", title="t", subject=5), "`subject`"),
@@ -70,7 +72,7 @@ def test_a_file_as_windows_and_other_exporters_write_it(relay, relay_file, tmp_p
 )
 def test_a_bad_record_is_named_and_nothing_is_imported(command, relay_file, tmp_path, bad, cause):
     good = relay_file.read_text("utf-8")
-    (file := tmp_path / "bad.jsonl").write_text(good + bad, "utf-8")
+    (file := tmp_path / "bad.jsonl").write_text(good + bad, "utf-8", "surrogateescape")
     message = command("evidence", "ingest", file, fails=2)
     assert f"line {len(good.splitlines()) + 1}:" in message and cause in message
     assert not any(command("evidence", "status").values())

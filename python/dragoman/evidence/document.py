@@ -53,10 +53,10 @@ def as_markdown(entries: Entries, level: int = 1) -> str:
 
 def export_notebook(entries: Entries, output: Path) -> dict[str, Any]:
     """The format follows the file's ending."""
-    from dragoman.evidence.export import notebook_records, writable
+    from dragoman.evidence.export import export_target, notebook_records
     from dragoman.spreadsheet import write_csv
 
-    output = writable(output, entries.scope.sha256)
+    output = export_target(output, entries.scope.sha256)
     ending, chosen = output.suffix.lower(), entries.select(order="id")
     if ending == ".csv":
         rows = map(entries.row, chosen)

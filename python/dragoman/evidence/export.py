@@ -20,7 +20,7 @@ from dragoman.evidence.records import ADDRESS_FIELDS, FORMAT, Record, stable_id
 from dragoman.evidence.redaction import redacted
 from dragoman.evidence.scope import Scope
 from dragoman.evidence.store import CAPTURE_PARTS
-from dragoman.files import replacing
+from dragoman.files import replacing, writable
 from dragoman.task import Task
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def export_build(
     """With `stored_only`, the entities and edges of a Ghidra program are left out."""
     counts: Counter[str] = Counter()
     with (
-        replacing(writable(output, scope.sha256)) as staged,
+        replacing(export_target(output, scope.sha256)) as staged,
         staged.open("w", encoding="utf-8", newline="\n") as stream,
         scope.store.transaction(write=False),
     ):
@@ -62,11 +62,9 @@ def export_build(
     return {"file": str(output), "build_id": scope.name, "records": dict(counts), "with_code": with_code}
 
 
-def writable(output: Path, sha256: str | None) -> Path:
+def export_target(output: Path, sha256: str | None) -> Path:
     """An export replaces an earlier one, and never the program itself."""
-    output = output.expanduser().absolute()
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output} cannot be written. Name a file in a folder that exists.")
+    output = writable(output)
     if sha256 and output.is_file():
         with output.open("rb") as stream:
             if hashlib.file_digest(stream, "sha256").hexdigest() == sha256:

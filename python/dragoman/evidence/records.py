@@ -1,11 +1,12 @@
 """The interchange format, hexwitness-jsonl-v1: one JSON object to a line."""
 
+import codecs
 import hashlib
+import io
 import json
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,7 +30,8 @@ ITEM_KINDS = ("objective", "check", "decision", "note", "entity", "evidence", "c
 ADDRESS_FIELDS = ("address", "source_address", "target_address", "start_address", "end_address")
 
 _QUOTED = 24  # characters of text that is not JSON
-_BLANK_OR_COMMENT = re.compile(rb"(?:\xef\xbb\xbf)*\s*(?:#|\Z)")
+_BLANK_OR_COMMENT = re.compile(r"\s*(?:#|\Z)")
+_NOT_TEXT = re.compile("[\udc80-\udcff]")
 _HEX = re.compile(r"\s*0[xX][0-9a-fA-F][0-9a-fA-F_]*\s*")
 _SHA256 = re.compile("[0-9a-fA-F]{64}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
@@ -224,16 +226,13 @@ def _finite(text: str) -> float:
 _decode = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).decode
 
 
-def parse_object(data: bytes) -> Record:
+def parse_object(text: str) -> Record:
     try:
-        text = data.decode().lstrip("\ufeff")
         value = _decode(text)
         if "\\ud" in text or "\\uD" in text:  # half a surrogate pair, from a string in a binary, cannot be stored
             value = _decode(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode())
         if text.count("{") + text.count("[") > DEEPEST_NESTING and _is_too_deep(value):
             raise RecursionError
-    except UnicodeDecodeError:
-        raise InputError("This is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
         raise InputError(f"This is nested more than {DEEPEST_NESTING} deep, which is the limit.") from None
     except ValueError as error:
@@ -259,17 +258,28 @@ def _is_too_deep(value: Any, depth: int = 1) -> bool:
     return any(depth > DEEPEST_NESTING or _is_too_deep(part, depth + 1) for part in parts)
 
 
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    """Bytes that are not text stay in their line, so that its number can be given. PowerShell's > writes UTF-16."""
+    is_wide = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    stream.seek(0)
+    encoding, errors = ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
+    with io.TextIOWrapper(stream, encoding, errors) as text:
+        while line := text.readline(LONGEST_LINE + 1):
+            yield line.lstrip("\ufeff")  # files that were joined each bring one
+
+
 def for_each_line(stream: IO[bytes], name: str, handle: Callable[[Record, int], object]) -> None:
-    """Hands on each line's object with its number. An `InputError` gains the name and the line."""
-    lines: Iterator[bytes] = iter(partial(stream.readline, LONGEST_LINE + 1), b"")
-    for number, line in enumerate(lines, 1):
+    """Hands on each line's object with its number, and closes the stream. An `InputError` gains the name and line."""
+    for number, line in enumerate(_lines(stream), 1):
         try:
             if len(line) > LONGEST_LINE:
                 raise InputError(f"It is longer than {LONGEST_LINE >> 20} MiB. Write one record to a line.")
+            if not line.isascii() and _NOT_TEXT.search(line):
+                raise InputError("This is not UTF-8 text. Save the file as UTF-8.")
             if not _BLANK_OR_COMMENT.match(line):
                 handle(parse_object(line), number)
         except InputError as error:
-            advice = " Each line holds one whole object, and ends with LF or CRLF." if "JSON" in str(error) else ""
+            advice = " Each line holds one whole object." if "JSON" in str(error) else ""
             raise InputError(f"{name}, line {number}: {error}{advice}") from None
 
 

@@ -15,9 +15,9 @@ class Format(StrEnum):
 
 
 def export(call: Call, kind: Format, output: Path, *, with_code: bool = False) -> dict[str, Any]:
-    from dragoman.evidence.export import export_evidence, writable
+    from dragoman.evidence.export import export_evidence, export_target
 
-    output = writable(output, call.workspace.build)
+    output = export_target(output, call.workspace.build)
     if kind is Format.REPORT:
         from dragoman.reports.report import export_report
 

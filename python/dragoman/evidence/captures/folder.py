@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from dragoman.errors import InputError
 from dragoman.evidence import records
 from dragoman.evidence.records import LONGEST_LINE, Record
+from dragoman.files import read_text
 from dragoman.inputs import Input
 from dragoman.text import one_line
 
@@ -58,10 +59,9 @@ class Description(Input):
 
 
 def read_object(path: Path) -> Record:
-    if records.existing_file(path).stat().st_size > LONGEST_LINE:
-        raise InputError(f"{path} is larger than the limit of {LONGEST_LINE >> 20} MiB.")
+    text = read_text(records.existing_file(path), LONGEST_LINE)
     try:
-        return records.parse_object(path.read_bytes())
+        return records.parse_object(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
