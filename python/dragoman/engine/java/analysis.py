@@ -10,7 +10,7 @@ from ghidra.program.model.listing import Program
 from ghidra.program.util import GhidraProgramUtilities
 from java.io import File
 
-from dragoman.engine.java import golang, marks, rust
+from dragoman.engine.java import golang, marks, no_return, rust, unwinding
 from dragoman.engine.java.application import monitoring, script_support, transaction
 from dragoman.errors import InputError
 from dragoman.task import Task
@@ -88,8 +88,11 @@ def analyse_with(program: Any, seconds: int, monitor: Any, task: Task) -> None:
             with rust.completing(program, manager, monitor):
                 manager.reAnalyzeAll(None)
                 manager.startAnalysis(monitor)
-                golang.name_functions(program, monitor)
-                manager.startAnalysis(monitor)
+                for complete in (golang.name_functions, unwinding.create_functions):
+                    complete(program, monitor)
+                    manager.startAnalysis(monitor)
+            no_return.mark(program, monitor)
+            manager.startAnalysis(monitor)
         finally:
             finished.set()
         note = (

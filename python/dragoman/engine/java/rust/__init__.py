@@ -10,9 +10,9 @@ from typing import Any
 
 from ghidra.program.model.listing import Program
 
-from dragoman.engine.java.rust import matches, panics
+from dragoman.engine.java import no_return
+from dragoman.engine.java.rust import matches
 
-_NO_RETURN = "Non-Returning Functions - Discovered"
 _SWITCHES = "Decompiler Switch Analysis"
 _SWITCH_LIMIT = f"{_SWITCHES}.Analysis Decompiler Timeout (sec)"
 _SWITCH_SECONDS = 5
@@ -22,7 +22,9 @@ _SWITCH_SECONDS = 5
 def completing(program: Any, manager: Any, monitor: Any) -> Iterator[None]:
     """For analysis to run in. It does nothing to any other kind of program."""
     options = program.getOptions(Program.ANALYSIS_PROPERTIES)
-    if program.getCompiler() != "rustc" or not all(options.getBoolean(name, False) for name in (_NO_RETURN, _SWITCHES)):
+    if program.getCompiler() != "rustc" or not all(
+        options.getBoolean(name, False) for name in (no_return.ANALYSER, _SWITCHES)
+    ):
         yield
         return
 
@@ -39,8 +41,8 @@ def completing(program: Any, manager: Any, monitor: Any) -> Iterator[None]:
         yield
         matches.bound_tables(program, monitor)
         manager.startAnalysis(monitor)
-        run(_NO_RETURN)  # its first run came before calls through pointers were resolved
-        panics.mark(program, monitor)
+        run(no_return.ANALYSER)  # its first run came before calls through pointers were resolved
+        no_return.mark(program, monitor)
     finally:
         options.setBoolean(_SWITCHES, True)
         manager.initializeOptions()

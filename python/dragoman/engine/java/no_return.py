@@ -1,15 +1,22 @@
-"""Marks the functions that have no way out. Ghidra's analyser wants three suspicious calls to each."""
+"""Marks the functions that have no way out. Ghidra's analyser wants three suspicious calls to each.
+
+After a call to one that it has missed, pseudo-C runs on through whatever code comes next.
+"""
 
 from typing import Any
 
 from ghidra.app.cmd.function import CreateFunctionCmd
-from ghidra.program.model.listing import FlowOverride, Instruction
+from ghidra.program.model.listing import FlowOverride, Program
 from ghidra.program.model.symbol import FlowType
 
-from dragoman.engine.java.columns import Column
+from dragoman.engine.java.functions import instructions_of
+
+ANALYSER = "Non-Returning Functions - Discovered"
 
 
 def mark(program: Any, monitor: Any) -> None:
+    if not program.getOptions(Program.ANALYSIS_PROPERTIES).getBoolean(ANALYSER, False):
+        return
     pending = set(program.getFunctionManager().getFunctions(True))
     while pending and not monitor.isCancelled():
         function = pending.pop()
@@ -19,22 +26,28 @@ def mark(program: Any, monitor: Any) -> None:
 
 
 def _has_no_way_out(program: Any, function: Any) -> bool:
-    body, functions = function.getBody(), program.getFunctionManager()
-    instructions = Column(program.getListing().getInstructions(body, True), Instruction)
+    body, instructions = function.getBody(), instructions_of(function)
     kinds = instructions.get("getFlowType", FlowType).texts("getName")
     if not kinds or "TERMINATOR" in kinds or "CONDITIONAL_TERMINATOR" in kinds:
         return False
+    is_rust = program.getCompiler() == "rustc"
     for instruction in instructions.items:
         kind, following = instruction.getFlowType(), instruction.getFallThrough()
         if kind.isJump() or (kind.isCall() and kind.isTerminal()):
-            outside = [
-                functions.getFunctionAt(target) for target in instruction.getFlows() if not body.contains(target)
-            ]
-            if not instruction.getFlows() or not all(target and target.hasNoReturn() for target in outside):
+            outside = [target for target in instruction.getFlows() if not body.contains(target)]
+            # A pointer may hold another function by then, unless it is an import's or one of Rust's own.
+            is_fixed = is_rust or not kind.isComputed() or all(target.isExternalAddress() for target in outside)
+            if not (instruction.getFlows() and is_fixed and all(_never_returns(program, at) for at in outside)):
                 return False
-        if following is not None and not body.contains(following) and not kind.isCall():
+        # Assembly language may go on into the next function after a call. Rust never does.
+        if following is not None and not body.contains(following) and not (is_rust and kind.isCall()):
             return False
     return True
+
+
+def _never_returns(program: Any, entry: Any) -> bool:
+    function = program.getFunctionManager().getFunctionAt(entry)
+    return bool(function and function.hasNoReturn())
 
 
 def _end_calls_to(program: Any, function: Any, monitor: Any) -> set[Any]:
