@@ -12,6 +12,7 @@ from dragoman.analysis.flow.buffers import Buffers
 from dragoman.analysis.flow.values import Value
 from dragoman.engine import go_names
 from dragoman.engine.projects import locate
+from dragoman.facts.targets import resolve
 from dragoman.task import Task
 from dragoman.tools import registry
 from dragoman.tools.call import Call
@@ -44,6 +45,17 @@ def test_rusts_panics_matches_and_strings_end_where_they_should(jvm, home, monke
         sql = "SELECT DISTINCT text FROM uses JOIN globals ON address = target WHERE function = ? AND text NOT NULL"
         for name in ("first", "second"):
             assert workspace.facts.column(sql, (own[name],)) == [f"{name} message"]
+
+
+def test_a_stripped_program_keeps_uncalled_functions_and_ends_calls_that_never_return(open_program):
+    workspace = open_program("endings.c", "elf", "-falign-functions=1").workspace
+    facts = workspace.facts
+    sql = "SELECT function FROM uses JOIN globals ON address = target WHERE text = ?"
+    fatal, checked, handler = (facts.value(sql, (text,)) for text in ("fatal", "checked", "handler"))
+    assert handler and facts.function_at(resolve(facts, "main"))
+    never_return = set(facts.column("SELECT address FROM functions WHERE no_return"))
+    assert never_return & {fatal, checked, handler} == {fatal}
+    assert "handler" not in workspace.code(checked, Task()).code
 
 
 def go_table(names, start):

@@ -76,6 +76,18 @@ def test_switching_and_closing_in_mid_answer(model, desk):
     desk.see("About the first", "Stopped.")
 
 
+def test_ghidras_starting_locations_do_not_keep_a_closed_program(desk):
+    from dragoman.engine.java import compat
+
+    program = desk.program
+    desk.go_to(desk.using("wrong password"))
+    (plugin,) = [one for one in desk.tool.getManagedPlugins() if one.getName() == "ProgramStartingLocationPlugin"]
+    maps = [field for field in plugin.getClass().getDeclaredFields() if field.getName().endswith("LocationsMap")]
+    desk.close_all()
+    kept = [compat.private_field(plugin.getClass().getName(), field.getName()).get(plugin) for field in maps]
+    assert [locations for locations in kept if locations.containsKey(program)] == []
+
+
 def test_a_second_code_browser_shares_the_chat_and_can_close(model, desk):
     from java.util import List
     from support.desk import Desk
