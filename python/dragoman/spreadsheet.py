@@ -10,16 +10,15 @@ from typing import Any
 from dragoman.files import write_text
 from dragoman.text import visible
 
+# Where the list separator is a semicolon, Excel also starts a cell after each of those, and after a line break.
+_FORMULA_START = re.compile(r'^(?=\t|\s*[-=+@＝＋－＠])|(?<=[;\n])(?="*[-=+@＝＋－＠])')
+
 
 def _cell(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     text = visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or text[:1] == "\t"
-        else text
-    )
+    return _FORMULA_START.sub("'", text)
 
 
 def as_text(rows: list[dict[str, Any]], dialect: str = "excel") -> str:

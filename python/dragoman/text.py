@@ -42,7 +42,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def as_markdown(text: str) -> str:
     """One line that Markdown shows as it is."""
-    return re.sub(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]", r"\\\g<0>", one_line(text))
+    escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]", r"\\\g<0>", one_line(text))
+    # The mark after these would start a numbered list, or one of GitHub's bare links.
+    return re.sub(r"(?i)^\d+(?=[.)](?:\s|$))|\w(?=://)|www(?=\.)", r"\g<0>\\", escaped)
 
 
 def fenced(text: str, language: str = "") -> str:

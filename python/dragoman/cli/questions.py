@@ -82,10 +82,14 @@ def _readable(value: Any) -> Any:
             is_nested = isinstance(part, dict) and len(str(part)) > 100
             flat[name] = "\n".join(f"  {line}" for line in render(part).splitlines()) if is_nested else part
         return flat
-    if any("claims" in row or "\n" in row.get("text", "") for row in value):
+    if any(_has_claims(row) or "\n" in str(row.get("text", "")) for row in value):
         brief = ("id", "status", "object", "origin", "confidence")
-        for row in value:
-            if "claims" in row:
-                row["claims"] = [{name: claim.get(name) for name in brief} for claim in row["claims"]]
+        for row in filter(_has_claims, value):
+            row["claims"] = [{name: claim.get(name) for name in brief} for claim in row["claims"]]
         return "\n\n".join(map(render, value))
     return value
+
+
+def _has_claims(row: dict[str, Any]) -> bool:
+    """An imported record may have a field of that name too, with anything in it."""
+    return isinstance(claims := row.get("claims"), list) and all(isinstance(claim, dict) for claim in claims)

@@ -11,16 +11,13 @@ from dragoman.evidence.entries import Entries, Entry, grounds
 from dragoman.files import write_text
 from dragoman.text import as_markdown as plain_markdown
 
-# What comes before the mark that would start a numbered list, one of GitHub's bare links, or its mathematics.
-_BEFORE_A_MARK = re.compile(r"^\d+(?=[.)](?:\s|$))|\w(?=://)|www(?=\.)|(?=\$)", re.I)
 _ESCAPED_CITATION = re.compile(rf"\\\[((?:{'|'.join(KINDS)}):(?:[\w:.@?]|\\[_$])+)\\\](?![(:]|\\\[)")
 _SECTIONS = {"goal": "Goals", "task": "Tasks", "finding": "Findings", "gap": "Gaps", "attempt": "Failed attempts"}
 
 
 def markdown_text(text: str) -> str:
     """One line that stays text in Markdown, apart from its citations."""
-    escaped = _BEFORE_A_MARK.sub(r"\g<0>\\", plain_markdown(text.strip()))
-    return _ESCAPED_CITATION.sub(r"[\1]", escaped)
+    return _ESCAPED_CITATION.sub(r"[\1]", plain_markdown(text.strip()))
 
 
 def as_markdown(entries: Entries, level: int = 1) -> str:

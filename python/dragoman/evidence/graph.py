@@ -9,9 +9,8 @@ from dragoman.addresses import AddressMap, Space, unsigned
 from dragoman.errors import InputError
 from dragoman.evidence.frames import place_in
 from dragoman.evidence.nodes import Edge, ImportedNodes, Node, ProgramNodes
-from dragoman.evidence.places import is_ambiguity
 from dragoman.evidence.scope import Scope
-from dragoman.facts.targets import resolve
+from dragoman.facts.targets import Ambiguous, resolve
 from dragoman.text import one_line
 
 Row = dict[str, Any]
@@ -64,7 +63,7 @@ class Graph:
             try:
                 place = program.place(resolve(program.facts, text))
             except InputError as error:
-                if is_ambiguity(error):
+                if isinstance(error, Ambiguous):
                     raise
         if place is None and not has_others:
             address = _PLAIN.parse(re.sub(r"^(FUN|DAT|sub)_", "", text))

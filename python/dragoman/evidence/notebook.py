@@ -9,9 +9,10 @@ from typing import Any, TypedDict, Unpack
 from dragoman.citations import BRACKET, Citation, find_citations, in_bracket
 from dragoman.errors import InputError
 from dragoman.evidence.entries import ANALYST, FROM_OTHERS, HAS_PROGRESS, PROGRESS, STATUSES, SUBJECT, Entries, Entry
-from dragoman.evidence.places import Cited, ProgramFrame, is_ambiguity
+from dragoman.evidence.places import Cited, ProgramFrame
 from dragoman.evidence.publish import open_scope
 from dragoman.evidence.values import canonical, from_typed
+from dragoman.facts.targets import Ambiguous
 from dragoman.store.base import now, row_id
 from dragoman.text import one_line, visible
 from dragoman.workspace.base import Workspace
@@ -179,7 +180,7 @@ class Notebook(Entries):
         try:
             return self.program.cite(re.sub("^(fn|str|addr):(?!:)", "", typed)) if typed else ""
         except InputError as error:
-            if _ADDRESS_LIKE.fullmatch(typed) or is_ambiguity(error):
+            if _ADDRESS_LIKE.fullmatch(typed) or isinstance(error, Ambiguous):
                 raise
             return typed
 

@@ -29,11 +29,6 @@ class Cited(NamedTuple):
         return f"[{self.place}]" if self.kind == "import" else f"[{self.kind}:{self.place}]"
 
 
-def is_ambiguity(error: InputError) -> bool:
-    """Whether `resolve` found several things of that name, rather than none."""
-    return " is ambiguous. Give one of " in str(error)
-
-
 class ProgramFrame(Frame):
     """An `address` here is a key of the facts (see dragoman/addresses.py)."""
 

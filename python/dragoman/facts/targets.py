@@ -13,6 +13,10 @@ _PLUS_OFFSET = re.compile(r"(.+?)\s*\+\s*(0x[0-9a-f]+|\d+)", re.I)
 _MOST_CANDIDATES = 12
 
 
+class Ambiguous(InputError):
+    """Several things have that name."""
+
+
 def resolve(facts: Facts, typed: str) -> int:
     text = typed.strip().strip("`'\"").strip()
     text = (citation[1] if (citation := _CITATION.fullmatch(text)) else text).removesuffix("()").lstrip("&")
@@ -93,7 +97,7 @@ def _named(facts: Facts, text: str, collation: str) -> int | None:
         if len(candidates) == 1:
             return candidates[0]
         listed = [f"{facts.name_at(key)} at {facts.addresses.format(key)}" for key in sorted(found)[:_MOST_CANDIDATES]]
-        raise InputError(f"{one_line(text, 80)} is ambiguous. Give one of these addresses: {'; '.join(listed)}.")
+        raise Ambiguous(f"{one_line(text, 80)} is ambiguous. Give one of these addresses: {'; '.join(listed)}.")
     return next(iter(found), None)
 
 

@@ -99,7 +99,7 @@ def export_archive(call: Call, output: Path) -> dict[str, Any]:
 
 
 def _pack_program(workspace: Workspace, target: Path, task: Task) -> list[str]:
-    location = getattr(workspace, "location", None)
+    location = workspace.location
     if hasattr(workspace, "run_tool") and location:  # a window has it, in another process
         with closing(HeadlessWorkspace(location, task)) as saved:
             return [*_pack_program(saved, target, task), "The program is as its window last saved it."]
