@@ -23,7 +23,9 @@ from dragoman.errors import InputError
 def storage_of(symbol: Any) -> tuple[Any, int]:
     """The storage and first use that the variable has, or would have, in the database."""
     storage, first_use, high = symbol.getStorage(), symbol.getPCAddress(), symbol.getHighVariable()
-    if not storage.isHashStorage() and high is not None and high.requiresDynamicStorage():
+    # From Ghidra 12.2 the decompiler leaves a hash as 0, to be worked out when the variable is stored.
+    lacks_hash = storage.isHashStorage() and storage.getMinAddress().getOffset() == 0
+    if high is not None and (lacks_hash or (not storage.isHashStorage() and high.requiresDynamicStorage())):
         entry = DynamicEntry.build(high.getRepresentative())
         storage, first_use = entry.getStorage(), entry.getPCAdress()
     entry_point = symbol.getHighFunction().getFunction().getEntryPoint()
