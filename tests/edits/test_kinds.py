@@ -115,12 +115,14 @@ def test_a_structure_is_recovered_across_callees_as_one_proposal(depot):
 
 
 def test_a_declaration_shows_its_layout_which_can_be_declared_again(depot):
-    (first,) = depot.apply(edit("declare", value="struct crate { char tag; uintptr_t owner; uint16_t count; };"))
+    declared = edit("declare", value="struct crate { char tag; uintptr_t owner; uint16_t count; };")
     shown = """struct crate { // size 0x18
   char tag; // +0x0
   uintptr_t owner; // +0x8
   uint16_t count; // +0x10
 };"""
+    assert depot.tool("edit_binary", edits=[declared])["layout"] == shown
+    (first,) = depot.apply(declared)
     assert depot.row(first)["after"] == shown
     (second,) = depot.apply(edit("declare", value=shown.replace("count", "total")))
     assert depot.row(second)["before"] == shown

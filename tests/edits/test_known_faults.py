@@ -40,6 +40,13 @@ def test_a_global_rename_changes_the_code_and_a_write_that_does_nothing_fails(de
         depot.apply(edit("rename", "level", "ignored"))
 
 
+def test_a_global_is_found_by_the_name_that_the_decompiler_gives_a_wider_read(depot):
+    depot.apply(edit("data", depot.level, "char"), edit("rename", depot.level, "narrow"))
+    (shown,) = depot.variables(depot.mix, "_narrow")
+    depot.apply(edit("retype", depot.mix, "uint", variable=shown), edit("rename", depot.mix, "level", variable=shown))
+    assert "= level;" in depot.code(depot.stamp)
+
+
 def test_a_preview_uses_the_analysts_decompiler_options(depot):
     from dragoman.engine.java import compat
     from dragoman.engine.java.edits.editor import Editor
@@ -97,6 +104,7 @@ def test_cpp_names_move_into_classes_and_never_collide(depot):
     assert not depot.java.getSymbolTable().getGlobalSymbols("Map<a::b>").size()
     (signature,) = depot.propose(edit("signature", depot.locate, "long Cache::find(int key)"))
     assert depot.row(signature)["after"] == "long Cache::find(int key)"
+    assert depot.row(depot.propose(edit("signature", weigh, "int Socket::receive(void)"))[0])["warnings"] == []
 
 
 def test_an_address_in_an_overlay_stays_in_its_space(depot):

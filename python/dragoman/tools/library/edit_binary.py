@@ -43,5 +43,11 @@ def edit_binary(call: Call, given: EditBinary) -> Result:
         raise InputError(" ".join(f"Edit {row['edit']}: {row['error']}" for row in refused[:10]))
     call.proposals += [row["id"] for row in proposed.rows]
     rows = [{key: value for key, value in row.items() if key in _SHOWN and value != []} for row in proposed.rows]
-    result |= {"proposals": rows, "notes": ["Nothing has changed yet: each edit waits for the analyst."]}
+    layouts = []
+    for shown, row in zip(rows, proposed.rows, strict=True):
+        if row["op"] in ("declare", "recover_struct"):  # a table's cell would cut the offsets short
+            shown["after"] = row["title"]
+            layouts.append(row["after"])
+    result |= {"proposals": rows} | ({"layout": "\n".join(layouts)} if layouts else {})
+    result["notes"] = ["Nothing has changed yet: each edit waits for the analyst."]
     return result | ({"refused": refused} if refused else {})

@@ -55,7 +55,7 @@ def get_data_dump(call: Call, given: GetDataDump) -> Result:
     if references and (total := references[0][2]) > len(references):
         notes.append(f"These are {len(references)} of {total:,} references, writes first. BNQL's used-by has more.")
     if len(data) < given.window_size:
-        notes.append(f"Only {len(data)} bytes here have a value in the file; the rest are unmapped or set at run time.")
+        notes.append(f"The file has no bytes from {shown(start + len(data))}: they are unmapped, or set at run time.")
     lines = [
         f"{shown(start + at)}  {line.hex(' '):{3 * _LINE}} {line.translate(_PRINTABLE).decode()}"
         for at in range(0, len(data), _LINE)

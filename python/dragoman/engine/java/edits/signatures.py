@@ -58,7 +58,8 @@ def plan_signature(draft: Draft, request: State) -> None:
     if any(one["source"] == "user_defined" for one in change.before["_described"]["parameters"]):
         change.guard = change.guard or "An analyst has named the present parameters."
     draft.plan.claims.append(Claim(f"parameters {slot['function']}", 0, EVERY))
-    is_new_name = name and name != function.getName() and not name.startswith("FUN_") and not request.get("keep_name")
+    is_own_name = f"::{function.getName(True)}".endswith(f"::{name}")
+    is_new_name = name and not (is_own_name or name.startswith("FUN_") or request.get("keep_name"))
     if is_new_name and function.getSymbol().getSource() == SourceType.DEFAULT:
         names.rename(draft, slot["function"], name)
     elif is_new_name:

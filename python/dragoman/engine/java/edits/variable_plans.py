@@ -24,10 +24,12 @@ def find_variable(draft: Draft, request: State) -> tuple[Any, Any]:
         return function, symbol_at(bench, function, request["place"])
     symbols = symbols_of(bench, function)
     shared = {symbol.getName(): symbol for symbol in bench.high_function(function).getGlobalSymbolMap().getSymbols()}
-    if name not in symbols and name not in shared:
+    # The decompiler writes _DAT_00404010 where it reads more bytes than that global has.
+    symbol = symbols.get(name) or shared.get(name) or shared.get(name.removeprefix("_"))
+    if symbol is None:
         known = ", ".join(list(symbols)[:40]) or "none"
         raise InputError(f"{function.getName()} has no variable {name}.{did_you_mean(name, symbols)} It has: {known}.")
-    return function, symbols.get(name) or shared[name]
+    return function, symbol
 
 
 def change_variable(draft: Draft, function: Any, place: State, after: State) -> Change:
