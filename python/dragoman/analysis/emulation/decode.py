@@ -8,7 +8,7 @@ from dragoman.analysis.emulation.process import Process, changes
 from dragoman.analysis.emulation.route import Route, is_small
 from dragoman.analysis.emulation.run import Start, emulating
 from dragoman.analysis.emulation.texts import text_at, texts_in
-from dragoman.analysis.emulation.walk import Walk
+from dragoman.analysis.emulation.walk import Limits, Walk
 from dragoman.analysis.flow.whole import Flow
 from dragoman.task import Task
 
@@ -17,6 +17,7 @@ _LIKELY = 2  # points from which a function is tried
 _MOST_TRIED = 40
 _SMALL_WRAPPER = 60  # instructions
 _WALK_STEPS = 400_000
+_LEAST_SHARE = 30_000  # steps, which is enough for an unoptimised RC4 key schedule
 _STEPS_TO_START = 1000  # what a fresh process counts as
 
 
@@ -36,8 +37,8 @@ class Decoding:
         self._decoders = self._find_decoders()
         self._found: dict[Recovered, None] = {}
         self._image = b"\0".join(flow.facts.column("SELECT bytes FROM memory"))
-        self.missed: list[int] = []  # call sites that were not reached
-        self.untried = len(likely) - len(self._suspects)
+        self.missed: list[int] = []  # call sites that were not reached, or whose calls were cut short
+        self.untried = len(likely) - len(self._suspects)  # or not to the end
 
     def _find_decoders(self) -> set[int]:
         """The functions whose calls are emulated. A walk skips a call to a large one, unless that is the target."""
@@ -59,37 +60,44 @@ class Decoding:
             for done, function in enumerate(functions):
                 self._task.progress("Emulating", done, len(functions))
                 if self._steps_left > 0:
-                    self._visit(start, function, sites[function])
+                    # Among suspects, one that computes at length and shows no text must leave steps for the rest.
+                    share = self._steps_left // (len(functions) - done) if self._target is None else self._steps_left
+                    self._visit(start, function, sites[function], max(share, _LEAST_SHARE))
                 else:
                     self.missed += sorted(sites[function])
                     self.untried += function in self._suspects
         return _distinct(list(self._found))
 
-    def _visit(self, start: Start, function: int, sites: set[int]) -> None:
+    def _visit(self, start: Start, function: int, sites: set[int], share: int) -> None:
         route = Route(self._program, function, self._flow.listing(function))
         goals = (sites | route.calls | route.leaves if function in self._suspects else sites) & route.sites
         wanted = sites.copy()
-        while goals and self._steps_left > 0:
-            count, process = len(goals), start(strict=False)
-            wanted -= self._watch(process, route, goals)
-            self._steps_left -= process.emulator.steps + _STEPS_TO_START
+        while goals and min(share, self._steps_left) > 0:
+            count, known, process = len(goals), len(self._found), start(strict=False)
+            limits = Limits(min(self._steps_left, _WALK_STEPS), share, self._target)
+            wanted -= self._watch(process, Walk(process, route, goals, limits), function)
+            spent = process.emulator.steps + _STEPS_TO_START
+            self._steps_left -= spent
+            if len(self._found) == known:
+                share -= spent
             if len(goals) == count:
                 break
         self.missed += sorted(wanted)
+        self.untried += bool(goals) and function in self._suspects and min(share, self._steps_left) <= 0
 
-    def _watch(self, process: Process, route: Route, goals: set[int]) -> set[int]:
-        """Returns the sites at which a call was made."""
-        is_suspect, keeps_plain = route.entry in self._suspects, route.entry == self._target
+    def _watch(self, process: Process, walk: Walk, function: int) -> set[int]:
+        """Returns the sites whose calls were made, and not cut short."""
+        is_suspect, keeps_plain = function in self._suspects, function == self._target
         initial = before = process.snapshot()
         reached, arguments, top = set(), [], 0
-        walk = Walk(process, route, goals, min(self._steps_left, _WALK_STEPS), self._target)
         for kind, site, callee in walk.events(to_the_end=is_suspect):
+            if kind == "back" and not walk.is_spent:
+                reached.add(site)
             texts: list[tuple[int, str]] = []
             decoder = callee if callee in self._decoders else None
             if kind in ("call", "library"):
                 pointers = process.first_arguments()
                 if kind == "call":
-                    reached.add(site)
                     arguments, top = pointers, process.stack_pointer
                     before = process.snapshot() if decoder else before
                 if (decoder and kind == "library") or (is_suspect and kind == "call" and not decoder):
@@ -102,7 +110,7 @@ class Decoding:
             elif kind == "end" and is_suspect:
                 texts = self._left_behind(process, initial)
             for _, text in texts:
-                item = Recovered(route.entry if kind == "end" else site, route.entry, text, decoder)
+                item = Recovered(function if kind == "end" else site, function, text, decoder)
                 if len(text) < _SHORTEST or item in self._found:
                     continue
                 if (keeps_plain and not decoder) or text.encode() not in self._image:

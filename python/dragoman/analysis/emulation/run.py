@@ -10,7 +10,7 @@ from dragoman.analysis import libc
 from dragoman.analysis.emulation.process import OutOfSteps, Process, changes
 from dragoman.analysis.emulation.route import Route
 from dragoman.analysis.emulation.texts import as_text, text_at
-from dragoman.analysis.emulation.walk import Walk
+from dragoman.analysis.emulation.walk import Limits, Walk
 from dragoman.analysis.flow.arithmetic import to_signed
 from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.flow.whole import Flow
@@ -131,7 +131,7 @@ def _reach(flow: Flow, process: Process, function: int, site: int) -> None:
         raise InputError(
             f"{shown(site)} does not call {name_of(flow.facts, function)}. It is called at: {sites or 'nowhere'}."
         )
-    walk = Walk(process, Route(program, caller, flow.listing(caller)), {site}, _SETUP_STEPS, chosen=None)
+    walk = Walk(process, Route(program, caller, flow.listing(caller)), {site}, Limits(_SETUP_STEPS, _SETUP_STEPS))
     if not any(event.kind == "call" and event.site == site for event in walk.events()):
         raise InputError(f"The emulator could not get to the call at {shown(site)}. Give the arguments yourself.")
 

@@ -21,28 +21,38 @@ class Event(NamedTuple):
     callee: int | None = None  # None for an import
 
 
+class Limits(NamedTuple):
+    steps: int
+    fruitless_steps: int  # since the last result
+    chosen: int | None = None  # a callee that is run whatever its size
+
+
 class Walk:
     """One way from a function's entry that meets as many goals as it can. Those that it meets leave the set."""
 
-    def __init__(self, process: Process, route: Route, goals: set[int], until_step: int, chosen: int | None) -> None:
-        """`chosen` is a callee that is run whatever its size."""
-        self._process, self._route, self._goals = process, route, goals
-        self._until_step, self._chosen = until_step, chosen
+    def __init__(self, process: Process, route: Route, goals: set[int], limits: Limits) -> None:
+        self._process, self._route, self._goals, self._limits = process, route, goals, limits
+        self._until_step = min(limits.steps, limits.fruitless_steps)
         self._turns = Counter[int]()
         self._fruitless_turns = Counter[int]()
         self._overruled: set[int] = set()
         self._distances = route.distances(goals)
 
     def note_result(self) -> None:
-        """A loop that yields something goes on, though nothing may end it."""
+        """A walk that yields something goes on, even in a loop that nothing may end."""
         self._fruitless_turns.clear()
+        self._until_step = min(self._limits.steps, self._process.emulator.steps + self._limits.fruitless_steps)
+
+    @property
+    def is_spent(self) -> bool:
+        return self._process.emulator.steps >= self._until_step
 
     def events(self, to_the_end: bool = False) -> Iterator[Event]:
         """It stops where no goal can come round again, unless it is to go `to_the_end`."""
         process, route, goals, emulator = self._process, self._route, self._goals, self._process.emulator
         process.enter(route.entry, [process.allocate(256) for _ in range(FEW_ARGUMENTS)], route.preset)
         site, within = route.entry, route.sites if to_the_end else set(self._distances)
-        while emulator.steps < self._until_step:
+        while not self.is_spent:
             choices = route.following[site]
             if site in goals:
                 goals.remove(site)
@@ -96,7 +106,7 @@ class Walk:
         process, program, entry = self._process, self._process.program, self._process.emulator.counter
         callee = None if entry in process.hooks else program.final.get(signed(entry), signed(entry))
         yield Event("call", site, callee)
-        if callee is None or callee == self._chosen or is_small(program, callee):
+        if callee is None or callee == self._limits.chosen or is_small(program, callee):
             yield from self._run(site, callee)
         else:
             process.leave(0)

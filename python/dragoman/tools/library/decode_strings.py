@@ -39,9 +39,10 @@ def decode_strings(call: Call, given: DecodeStrings) -> Result:
     notes = [] if found else ["No text came out. A key may come from outside; try emulate_function with one."]
     if decoding.missed:
         sites = ", ".join(map(shown, decoding.missed[:10]))
-        notes.append(f"{counted(len(decoding.missed), 'call site')} not reached ({sites}). More `steps` may help.")
+        notes.append(f"{counted(len(decoding.missed), 'call site')} not emulated ({sites}). More `steps` may help.")
     if decoding.untried:
-        notes.append(f"{counted(decoding.untried, 'less likely function')} not tried. Name one as `target`.")
+        advice = "More `steps` may help." if given.target else "Name one as `target`."
+        notes.append(f"{counted(decoding.untried, 'function')} not tried, or only in part. {advice}")
     if found and not decoding.missed and not decoding.untried:
         notes.append(
             "Every call to these decoders was emulated." + " No other function looks like one." * (not given.target)
