@@ -6,8 +6,8 @@ from functools import partial
 
 from dragoman.analysis.flow.lift import Call
 from dragoman.analysis.flow.memory import Leaf, Read
-from dragoman.analysis.flow.origins import is_shared
-from dragoman.analysis.flow.records import GLOBALS, RESULT, Origin, Parameter, Region, Root, Source
+from dragoman.analysis.flow.origins import is_shared, location_of, may_be_same, of_parameter
+from dragoman.analysis.flow.records import GLOBALS, RESULT, Origin, Region, Source
 from dragoman.analysis.flow.summarise import Function
 from dragoman.analysis.flow.values import Node, Value
 from dragoman.analysis.steps import Narrator, Step
@@ -121,17 +121,13 @@ class Backward(Slice):
             if opening in ("main", "started") and isinstance(origin, Region) and origin.overlaps(self._program.argv()):
                 self._note(entry, entry, "source", "the command line comes in")
             elif opening in ("pointer", "exported"):
-                self._note(
-                    entry,
-                    entry,
-                    "gave up",
-                    "it is exported or reached through a pointer, so not all callers are known",
-                )
+                why = "it is exported or reached through a pointer, so not all callers are known"
+                self._note(entry, entry, "gave up", why)
             for caller in callers:
                 self.add(caller, partial(self._passed, entry, origin))
 
     def _passed(self, callee: int, origin: Origin, function: Function) -> Iterable[Node]:
-        location = origin.location if isinstance(origin, Parameter) else origin.root.id  # type: ignore[union-attr]
+        location = location_of(origin)
         for call in calls_to(function, callee):
             if location in call.arguments:
                 text = f"it is passed to {self._narrator.name(callee)} as argument {self._narrator.position(location)}"
@@ -180,11 +176,7 @@ class Forward(Slice):
     def entering(self, to: Origin, function: Function) -> list[Node]:
         """The nodes by which an origin comes into a function."""
         self.users(function)
-        return [
-            function.memory.leaf(origin)
-            for origin in function.memory.origins[:]
-            if origin == to or (isinstance(origin, Region) and isinstance(to, Region) and origin.overlaps(to))
-        ]
+        return [function.memory.leaf(origin) for origin in function.memory.origins[:] if may_be_same(origin, to)]
 
     def _visit(self, function: Function, nodes: list[Node], may_return: bool) -> None:
         users, reached, pending = self.users(function), set(nodes), list(nodes)
@@ -213,17 +205,11 @@ class Forward(Slice):
     def _through(self, function: Function, call: Call, reached: set[Node]) -> None:
         callees = [] if call.summary.model else [at for at in call.callees if at in self._flow.analysed]
         for location in self._taken(call):
-            root = Root("parameter", location)
-            ways: list[Origin] = [Parameter(location), Region(root), Region(root._replace(path=(None,)))]
+            ways = of_parameter(location)
             origins = [origin for origin in ways if self._carries(function.memory.passed(call, origin), reached)]
             if origins:
-                whom = self._narrator.callee(call)
-                self._note(
-                    function.entry,
-                    call.site,
-                    "call",
-                    f"it is passed to {whom} as argument {self._narrator.position(location)}",
-                )
+                whom, position = self._narrator.callee(call), self._narrator.position(location)
+                self._note(function.entry, call.site, "call", f"it is passed to {whom} as argument {position}")
                 if call.callee is None and not callees:
                     self._note(function.entry, call.site, "gave up", "the target of this indirect call is unknown")
             for callee in callees:
@@ -237,7 +223,7 @@ class Forward(Slice):
 
     def _taken(self, call: Call) -> list[int]:
         """The arguments that the callee has. A register may still hold an earlier call's."""
-        if call.callee in self._flow.analysed and not call.summary.model:
+        if call.callee is not None and call.callee in self._flow.analysed and not call.summary.model:
             return [location for location in self._flow.analysed[call.callee].parameters if location in call.arguments]
         model = call.summary.model or {}
         filled = self._program.arguments[model["to"]] if "to" in model and model.get("text") != "appends" else None

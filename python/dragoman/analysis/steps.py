@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dragoman.analysis.findings import check_text, sink_text, source_text
 from dragoman.analysis.flow.lift import Call, Store
 from dragoman.analysis.flow.memory import Leaf, Write
+from dragoman.analysis.flow.origins import location_of, may_be_same
 from dragoman.analysis.flow.parts import name_of
 from dragoman.analysis.flow.paths import Finding, Gap
 from dragoman.analysis.flow.records import FRAME, GLOBALS, STACK, Check, Origin, Parameter, Region, Source
@@ -128,16 +129,10 @@ class Narrator:
             steps += self._checks(check for check in link.checks if finding.route and check in finding.route.checks)
             if hop.callee is None:
                 continue
-            location = link.to.location if isinstance(link.to, Parameter) else link.to.root.id  # type: ignore[union-attr]
-            how = ", a guess at the target of this indirect call" * hop.guessed
-            steps.append(
-                Step(
-                    hop.function,
-                    link.site,
-                    "call",
-                    f"it is passed to {self.name(hop.callee)} as argument {self.position(location)}{how}",
-                )
-            )
+            text = f"it is passed to {self.name(hop.callee)} as argument {self.position(location_of(link.to))}"
+            if hop.guessed:
+                text += ", a guess at the target of this indirect call"
+            steps.append(Step(hop.function, link.site, "call", text))
         for depth in reversed(range(len(finding.chain))):
             entry, index = finding.chain[depth]
             sink, function = self.flow.analysed[entry].sinks[index], self.function(entry)
@@ -159,10 +154,7 @@ class Narrator:
         """The shortest way to some nodes from an origin, or from any parameter."""
 
         def is_origin(leaf: Leaf) -> bool:
-            own = leaf.origin
-            if origin is None:
-                return not isinstance(own, Source)
-            return own == origin or (isinstance(own, Region) and isinstance(origin, Region) and own.overlaps(origin))
+            return not isinstance(leaf.origin, Source) if origin is None else may_be_same(leaf.origin, origin)
 
         way = _shortest(function, nodes, is_origin)
         return [step for node in way if (step := self.step(function, node))]

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from dragoman.analysis import rules
 from dragoman.analysis.findings import counts, score, source_text
 from dragoman.analysis.flow.lift import Store
+from dragoman.analysis.flow.origins import of_parameter
 from dragoman.analysis.flow.paths import Finding
-from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Origin, Parameter, Region, Root, Source
+from dragoman.analysis.flow.records import FRAME, GLOBALS, OPEN, Region, Root, Source
 from dragoman.analysis.flow.summarise import Function
 from dragoman.analysis.flow.values import Node
 from dragoman.analysis.flow.whole import Flow
@@ -154,8 +155,7 @@ def _returned(function: Function) -> list[Node]:
 
 
 def _parameter(cut: Backward | Forward, function: Function, location: int) -> list[Node]:
-    root = Root("parameter", location)
-    origins: list[Origin] = [Parameter(location), Region(root), Region(root._replace(path=(None,)))]
+    origins = of_parameter(location)
     if isinstance(cut, Forward):
         return [node for origin in origins for node in cut.entering(origin, function)]
     return [function.memory.leaf(origin) for origin in origins[:2]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from dragoman.analysis.flow.records import GLOBALS, Origin, Region, Root, Source
+from dragoman.analysis.flow.records import GLOBALS, Origin, Parameter, Region, Root, Source
 
 MOST_ORIGINS = 6
 _MOST_SHARED = 6
@@ -42,6 +42,21 @@ def merged(origins: Iterable[Origin], most: int = MOST_ORIGINS) -> tuple[Origin,
         shared = sorted(filter(is_shared, found), key=lambda origin: not isinstance(origin, Source))
         found = [*shared[:_MOST_SHARED], *(origin for origin in found if not is_shared(origin))]
     return tuple(found)
+
+
+def may_be_same(a: Origin, b: Origin) -> bool:
+    return a == b or (isinstance(a, Region) and isinstance(b, Region) and a.overlaps(b))
+
+
+def of_parameter(location: int) -> list[Origin]:
+    """Its value, what it points to, and what the pointers there point to."""
+    return [Parameter(location), *(Region(Root("parameter", location, path)) for path in ((), (None,)))]
+
+
+def location_of(origin: Origin) -> int:
+    """Of the parameter that an origin is, or is reached from."""
+    assert not isinstance(origin, Source)
+    return origin.location if isinstance(origin, Parameter) else origin.root.id
 
 
 def is_shared(origin: Origin) -> bool:

@@ -45,7 +45,7 @@ def absorbed_functions(facts: Facts) -> dict[int, tuple[int, int]]:
             start, end, home = (bisect_right(entries, at) for at in (source, target, there[2]))
             if end != home and (start != end or (here != there and target == there[0])):
                 starts[there].add(target)
-    found = {}
+    found, all_starts = {}, set[int]().union(*starts.values())
     for (_, last, owner), own in starts.items():
         ordered = sorted(own)
         last = owner - 1 if ordered[-1] < owner <= last else last
@@ -53,10 +53,7 @@ def absorbed_functions(facts: Facts) -> dict[int, tuple[int, int]]:
             leaving = [
                 target for source, target in jumps[owner] if start <= source <= end and not start <= target <= end
             ]
-            if all(
-                any(target in others for others in starts.values()) or (bodies.find(target) or (0, 0, 0))[2] != owner
-                for target in leaving
-            ):
+            if all(target in all_starts or (bodies.find(target) or (0, 0, 0))[2] != owner for target in leaving):
                 found[start] = end, owner
     return found
 

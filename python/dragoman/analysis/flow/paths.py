@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from dragoman.analysis.flow.origins import MOST_ORIGINS, is_shared
+from dragoman.analysis.flow.origins import MOST_ORIGINS, is_shared, may_be_same
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.records import Analysed, Check, Link, Origin, Parameter, Region, Sink, Source
 from dragoman.analysis.rules import Rules
@@ -109,11 +109,7 @@ class Paths:
     def _entered(self, callee: int | None, to: Origin) -> list[State]:
         if (known := self._matches.get((callee, to))) is None:
             needed = self._globals if callee is None else self._needed.get(callee, ())
-            known = self._matches[callee, to] = [
-                (callee, origin)
-                for origin in needed
-                if origin == to or (isinstance(origin, Region) and isinstance(to, Region) and _meets(origin, to))
-            ]
+            known = self._matches[callee, to] = [(callee, origin) for origin in needed if _meets(origin, to)]
         return known
 
     def routes(self, rule: str) -> dict[State, Route]:
@@ -236,5 +232,12 @@ def _state(function: int, origin: Origin) -> State:
     return None if is_shared(origin) else function, origin
 
 
-def _meets(a: Region, b: Region) -> bool:
-    return a.overlaps(b) and (a.root.kind != "global" or a.root.path[:1] == b.root.path[:1])
+def _meets(a: Origin, b: Origin) -> bool:
+    if (
+        isinstance(a, Region)
+        and isinstance(b, Region)
+        and a.root.kind == "global"
+        and a.root.path[:1] != b.root.path[:1]
+    ):
+        return False  # the first offset says which global
+    return may_be_same(a, b)

@@ -38,6 +38,7 @@ class Program:
         self.recursive: set[int] = set()  # called before they have a summary
         self._read_convention()
         self._read_functions()
+        self._read_flow()
         self._read_memory()
 
     def knowing(self, summary_of: Callable[[int | None], Summary | None], eager: bool) -> Program:
@@ -66,17 +67,20 @@ class Program:
         self._masks: dict[int | None, tuple[int, int]] = {}
 
     def _read_functions(self) -> None:
-        facts, known = self.facts, models.Models()
-        self.library = known
+        facts, self.library = self.facts, models.Models()
         self.functions: list[int] = facts.column(f"SELECT address FROM functions WHERE {HAS_CODE} ORDER BY address")
         self.final = dict(facts.rows("SELECT address, coalesce(thunk, address) FROM functions"))
         self.absorbed = parts.absorbed_functions(facts)
+        self.absorbing = {owner for _, owner in self.absorbed.values()}
         self._parts = Intervals((start, end) for start, (end, _) in self.absorbed.items())
         self.functions = list(dict.fromkeys([*self.functions, *self.absorbed, *self.undefined]))
         self.final |= parts.import_stubs(facts) | {start: start for start in (*self.absorbed, *self.undefined)}
         self.imports = dict(facts.rows("SELECT address, name FROM functions WHERE library IS NOT NULL"))
-        named = facts.rows("SELECT address, name FROM functions WHERE thunk IS NULL AND source != 'default'")
-        self.models = {at: model for at, name in {**dict(named), **self.imports}.items() if (model := known.find(name))}
+        named = dict(facts.rows("SELECT address, name FROM functions WHERE thunk IS NULL AND source != 'default'"))
+        self.models = {at: model for at, name in (named | self.imports).items() if (model := self.library.find(name))}
+
+    def _read_flow(self) -> None:
+        facts = self.facts
         self.callees: dict[int, list[int]] = defaultdict(list)
         self.needs: dict[int, set[int]] = defaultdict(set)
         for site, caller, callee in facts.rows("SELECT site, caller, callee FROM calls ORDER BY 1, 3"):
@@ -233,14 +237,15 @@ class Program:
         order: list[int] = []
         unseen = set(self.functions)
         for root in self.functions:
-            stack = [(root, iter(sorted(self.needs[root])))] if root in unseen else []
+            path = {root: iter(sorted(self.needs[root]))} if root in unseen else {}  # each with its remaining callees
             unseen.discard(root)
-            while stack:
-                callee = next((callee for callee in stack[-1][1] if callee in unseen), None)
+            while path:
+                function = next(reversed(path))
+                callee = next((callee for callee in path[function] if callee in unseen), None)
                 if callee is None:
-                    self.recursive.update(self.needs[stack[-1][0]] & {function for function, _ in stack})
-                    order.append(stack.pop()[0])
+                    self.recursive.update(callee for callee in self.needs[function] if callee in path)
+                    order.append(path.popitem()[0])
                 else:
                     unseen.remove(callee)
-                    stack.append((callee, iter(sorted(self.needs[callee]))))
+                    path[callee] = iter(sorted(self.needs[callee]))
         return order

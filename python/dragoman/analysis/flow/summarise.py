@@ -10,7 +10,7 @@ from dragoman.analysis.flow.checks import Checks
 from dragoman.analysis.flow.lifetimes import Lifetimes
 from dragoman.analysis.flow.lift import Body, Call, Return, Store
 from dragoman.analysis.flow.linear import lower, upper
-from dragoman.analysis.flow.memory import Memory, Place
+from dragoman.analysis.flow.memory import Memory, Place, Write
 from dragoman.analysis.flow.origins import blurred, hull, is_remote, is_shared, merged
 from dragoman.analysis.flow.program import Program
 from dragoman.analysis.flow.ranges import Ranges
@@ -163,9 +163,9 @@ class Function:
             ]
             self.exported[Region(root._replace(path=(*root.path, None)))] += deeper
 
-    def _export(self, region: Region, write: Node, is_last: bool = False) -> None:
+    def _export(self, region: Region, write: Write, is_last: bool = False) -> None:
         self.exported[region].append(write)
-        store = write.by  # type: ignore[attr-defined]
+        store = write.by
         if isinstance(store, Store) and len(region.root.path) < DEEPEST and not is_last:
             offset = region.start if region.end < OPEN or region.root == GLOBALS else None
             for place in self.memory.places(store.value):

@@ -119,7 +119,7 @@ class Flow:
             return program.undefined[function].listing
         owner = program.absorbed[function][1] if function in program.absorbed else function
         whole = self._listing(owner)
-        if not program.absorbed:
+        if owner not in program.absorbing:
             return whole
         kept = [index for index, site in enumerate(whole.addresses) if program.owner(site, owner) == function]
         addresses, lengths = ([column[index] for index in kept] for column in (whole.addresses, whole.lengths))

@@ -30,8 +30,7 @@ def rank_attack_surface(call: Call, given: RankAttackSurface) -> Result:
     categories = [category for category in CATEGORIES if typed in category]
     if not categories:
         raise InputError(f"There is no category {one_line(typed, 40)!r}. Use one of {', '.join(CATEGORIES)}.")
-    flow = Flow(call.workspace, call.task)
-    address = facts.addresses.format(flow.resolve(given.target)) if given.target else None
+    address = facts.addresses.format(Flow(call.workspace, call.task).resolve(given.target)) if given.target else None
     result = attack_surface(call.workspace, call.task)
     rows = [
         row
