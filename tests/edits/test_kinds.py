@@ -141,6 +141,13 @@ def test_a_typedef_that_disagrees_with_ghidras_own_type_is_pointed_out(depot):
         depot.propose(edit("declare", value="typedef int bool;"))
 
 
+def test_an_edit_may_come_before_the_block_that_it_lies_in(depot):
+    named, block = depot.propose(
+        edit("rename", "0x40000010", "uart"), edit("memory_block", "0x40000000", "IO", size=32)
+    )
+    assert depot.row(named)["needs"] == [block]
+
+
 def test_a_signature_never_costs_a_named_variable_its_storage(depot):
     from ghidra.program.model.data import LongDataType
     from ghidra.program.model.listing import LocalVariableImpl
@@ -172,6 +179,7 @@ def test_what_cannot_be_done_is_refused_with_its_cause(depot):
         "not a computed jump": edit("jump_table", mix, targets=[weigh]),
         "already starts": edit("create_function", mix),
         "overlaps the block": edit("memory_block", mix, "RAM", size=16),
+        "the op memory_block adds it": edit("rename", "0x40000000", "uart"),
         "has no convention": edit("convention", mix, "pascal"),
         "No instruction there has": edit("equate", mix, "ODD", number=0x777),
     }

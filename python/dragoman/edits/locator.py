@@ -38,10 +38,13 @@ class Locator:
     def address(self, typed: str) -> int:
         try:
             return resolve(self.facts, typed)
-        except InputError:
-            key = self._names.get(typed.strip(), self.addresses.parse(typed))
-            if key is None or not (typed.strip() in self._names or any(key in block for block in self._blocks)):
+        except InputError as error:
+            if typed.strip() in self._names:
+                return self._names[typed.strip()]
+            if (key := self.addresses.parse(typed)) is None:
                 raise
+            if not any(key in block for block in self._blocks):
+                raise InputError(f"{error} If it is RAM or a device, the op memory_block adds it.") from None
             return key
 
     def function(self, typed: str) -> int:

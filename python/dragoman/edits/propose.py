@@ -15,6 +15,7 @@ from dragoman.task import Task
 from dragoman.workspace.base import Workspace
 
 MOST_EDITS = 200_000
+_LOCATED_FIRST = {"memory_block": 0, "rename": 1, "create_function": 1}  # other edits may use their addresses and names
 
 
 @dataclass
@@ -100,8 +101,7 @@ def _plan(
             parsed[position] = parse_request(edit)
         except InputError as error:
             refused[position] = str(error)
-    # These give names and addresses that the others may use.
-    for position in sorted(parsed, key=lambda at: parsed[at].op not in ("rename", "create_function", "memory_block")):
+    for position in sorted(parsed, key=lambda at: _LOCATED_FIRST.get(parsed[at].op, 2)):
         try:
             planner, request = parsed[position].for_engine(locator)
         except InputError as error:

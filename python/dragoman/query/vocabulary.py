@@ -77,7 +77,7 @@ _CALL = _ARGUMENTS | {
 }
 _CALL_COSTS = dict.fromkeys((*_ARGUMENTS, "arguments"), DETAILS)
 # Beside an import's real stub, Ghidra makes up a thunk of one byte in its EXTERNAL block, which no file has.
-_IN_PROGRAM = "x.library IS NULL AND (x.thunk IS NULL OR x.size > 1)"
+_IN_PROGRAM = "x.library IS NULL AND (x.size > 1 OR x.thunk IS NULL)"
 _TABLE = {"address": "x.address", "size": "(SELECT count(*) FROM slots WHERE owner = x.address)"}
 _CLASS_NAME = "(SELECT name FROM classes WHERE address = x.class)"
 
