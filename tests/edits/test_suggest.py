@@ -1,7 +1,9 @@
 import json
 import re
 import threading
+from contextlib import suppress
 
+import jpype
 import pytest
 from dragoman import privacy
 from dragoman.agent.llm.messages import Message, Reply
@@ -81,7 +83,10 @@ def test_a_whole_program_goes_callees_first_through_limits_stops_and_resumes(dep
     caller = next(prompt for prompt in prompts if "weighing" in prompt)
     assert f"= does_{locate[2:]}x(" in caller and f"Summary of {locate[2:]}" in caller
     assert f"does_{weigh[2:]}x" in [row["after"] for row in rows]
-    assert not any("stamped" in prompt or "shipping" in prompt for prompt in prompts)
+    # Ghidra 12.2 shows a table's handlers as cases of the function that jumps to them.
+    assert not any("stamped" in prompt or "shipping" in prompt.partition("switch")[0] for prompt in prompts)
+    (ship,) = depot.query("/string[@value ~= '^shipping']/used-by::function")
+    assert f"does_{ship['address'][2:]}x" not in [row["after"] for row in rows]
     assert 0.5 < estimate.prompt_tokens / (first.prompt_tokens + second.prompt_tokens) < 2
 
 
@@ -164,8 +169,11 @@ def test_function_id_names_what_a_database_knows(saving_depot, tmp_path):
     manager.createNewFidDatabase(File(str(path)))
     file = manager.addUserFidFile(File(str(path)))
     database, programs = file.getFidDB(True), ArrayList([depot.java.getDomainFile()])
+    language = depot.java.getLanguageID()
+    with suppress(TypeError):  # there is no such class before Ghidra 12.2
+        language = jpype.JClass("ghidra.feature.fid.db.FidFilter")(str(language), None, None)
     FidService().createNewLibraryFromPrograms(
-        database, "depot", "1", "O1", programs, None, depot.java.getLanguageID(), None, None, TaskMonitor.DUMMY
+        database, "depot", "1", "O1", programs, None, language, None, None, TaskMonitor.DUMMY
     )
     database.saveDatabase("", TaskMonitor.DUMMY)
     database.close()
