@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -107,3 +108,14 @@ def test_a_named_install_without_a_jdk_says_what_to_install(tmp_path):
     settings = Settings(ghidra_dir=ghidra_folder(tmp_path / "g"), java_home=jdk_folder(tmp_path / "j", "17.0.2"))
     with pytest.raises(DragomanError, match=r"Ghidra 12\.1\.3 needs a JDK 21"):
         runtime.choose(settings, Task())
+
+
+def test_a_collection_in_python_starts_none_in_java(jvm):
+    from java.lang.management import ManagementFactory
+
+    def collections():
+        return [collector.getCollectionCount() for collector in ManagementFactory.getGarbageCollectorMXBeans()][-1]
+
+    before, kept = collections(), [bytes(1000) for _ in range(100_000)]  # enough growth for JPype to ask for one
+    gc.collect()
+    assert (collections(), len(kept)) == (before, 100_000)

@@ -1,5 +1,6 @@
 """Chooses the engine and starts it, once for the process."""
 
+import gc
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -73,6 +74,11 @@ def _download(settings: Settings, task: Task) -> Install | None:
     return None
 
 
+def part_collectors() -> None:
+    """JPype answers some of Python's collections with a full one in Java, which stops both for up to a second."""
+    gc.callbacks[:] = [callback for callback in gc.callbacks if getattr(callback, "__module__", "") != "_jpype"]
+
+
 def start(task: Task, *, window: bool = False, brief: bool = False) -> None:
     """Start the JVM and initialise Ghidra, unless this process is Ghidra already.
 
@@ -90,6 +96,7 @@ def start(task: Task, *, window: bool = False, brief: bool = False) -> None:
         task.progress(f"Starting Ghidra {install.version}")
         try:
             layout = launch.start(install, jdk, window=window, brief=brief)
+            part_collectors()
             from dragoman.engine.java import application
 
             application.initialize(layout, window)

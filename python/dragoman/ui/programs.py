@@ -17,6 +17,7 @@ from java.lang import ClassLoader, Thread
 from dragoman.engine.java.program import Engine
 from dragoman.engine.java.spaces import Spaces
 from dragoman.engine.projects import ProgramLocation
+from dragoman.engine.runtime import part_collectors
 from dragoman.errors import DragomanError
 from dragoman.task import Task
 from dragoman.ui.follower import Follower
@@ -40,6 +41,7 @@ def _attach_collector(phase: str, _: object) -> None:
         Thread.attachAsDaemon()
 
 
+part_collectors()  # pyghidraRun may have started the JVM
 gc.callbacks.append(_attach_collector)
 workers = ThreadPoolExecutor(32, "dragoman", _attach)
 _open: dict[Any, OpenProgram] = {}

@@ -19,8 +19,11 @@ from dragoman.tools.call import Call
 from dragoman.ui import actions, theme
 from dragoman.ui import widgets as w
 from dragoman.ui.highlight import runs
+from dragoman.ui.markdown import blocks
 from dragoman.ui.programs import OpenProgram, workers
-from dragoman.ui.swing import Pane, Throttle, Widgets, guarded
+from dragoman.ui.prose import Prose
+from dragoman.ui.swing import Pane, Throttle, Widgets, guarded, later
+from dragoman.ui.table import Table
 from dragoman.ui.view import View
 
 CHAT = "chat"
@@ -28,6 +31,12 @@ VIEWS = sorted(module.stem for module in Path(__file__).with_name("views").glob(
 _MOST_SPANS = 5
 _SECONDS_TO_STOP = 1
 
+# Made and thrown away, since the first of each kind loads hundreds of classes.
+_SAMPLES = (
+    lambda: Prose(print).show(blocks("# A\n\n- `b` **c**", None)).component.heightFor(400),
+    lambda: Prose(print).show(blocks("```c\nint a;\n```", None)).component.heightFor(400),
+    lambda: Table("Sample").show([{"name": "a"}]),
+)
 windows: list[Window] = []
 
 
@@ -39,11 +48,18 @@ def _view_class(name: str) -> type[View]:
 @cache
 def _warm_up() -> None:
     """What is slow the first time, done before the Swing thread needs it."""
-    for name in (CHAT, *VIEWS):
-        _view_class(name)
-    runs("int x;", "c")
-    importlib.import_module("dragoman.agent.llm.client")
-    gc.freeze()  # a full collection holds the GIL, and would walk all these modules each time
+    gc.disable()  # a full collection holds the GIL, and would walk all these modules each time
+    try:
+        for name in (CHAT, *VIEWS):
+            _view_class(name)
+        for language in ("c", "python", "json", "diff"):
+            runs("x", language)
+        importlib.import_module("dragoman.agent.llm.client")
+        gc.freeze()
+    finally:
+        gc.enable()
+    for sample in _SAMPLES:
+        later(sample)
 
 
 class Window:

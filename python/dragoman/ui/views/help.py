@@ -9,6 +9,7 @@ from dragoman import paths
 from dragoman.ui import widgets as w
 from dragoman.ui.markdown import Block, blocks
 from dragoman.ui.prose import Prose
+from dragoman.ui.swing import later
 from dragoman.ui.view import View
 
 # The page that explains each view, where it has another name.
@@ -20,6 +21,7 @@ _LINK = re.compile(r"(?<!`)\[([^\]`\n]+)\]\([\w./#-]+\)")
 
 class HelpView(View):
     def build(self) -> Any:
+        self._page: list[Block] = []
         self._files = sorted(paths.shipped().glob("docs/*.md"))
         self._pages = w.named(w.choice([_title(file) for file in self._files], self._show_chosen), "Page")
         self._prose = Prose(self.window.go_to)
@@ -35,8 +37,16 @@ class HelpView(View):
         self.run(partial(_read, self._files[self._pages.getSelectedIndex()]), self._show, key="page", refresh=False)
 
     def _show(self, page: list[Block]) -> None:
-        self._prose.show(page)
+        self._page = page
+        self._show_up_to(page, 1)
         self._scroller.getVerticalScrollBar().setValue(0)
+
+    def _show_up_to(self, page: list[Block], count: int) -> None:
+        """A block at a time, since a whole page would hold up the Swing thread."""
+        if page is self._page:
+            self._prose.show(page[:count])
+            if count < len(page):
+                later(partial(self._show_up_to, page, count + 1))
 
 
 def _title(file: Path) -> str:
