@@ -56,13 +56,15 @@ class Decoding:
             if not self._decoders.isdisjoint(callees) and (caller := self._flow.holder(site)) is not None:
                 sites[caller].add(site)
         functions = list(dict.fromkeys([*sites, *self._suspects]))
+        # Among suspects, one that computes at length and shows no text must leave steps for the rest.
+        share = self._steps_left
+        if self._target is None and functions:
+            share = max(share // len(functions), _LEAST_SHARE)
         with emulating(self._flow, self._task) as start:
             for done, function in enumerate(functions):
                 self._task.progress("Emulating", done, len(functions))
                 if self._steps_left > 0:
-                    # Among suspects, one that computes at length and shows no text must leave steps for the rest.
-                    share = self._steps_left // (len(functions) - done) if self._target is None else self._steps_left
-                    self._visit(start, function, sites[function], max(share, _LEAST_SHARE))
+                    self._visit(start, function, sites[function], share)
                 else:
                     self.missed += sorted(sites[function])
                     self.untried += function in self._suspects
