@@ -51,8 +51,6 @@ def test_strings_in_other_scripts_and_widths(program):
 def test_a_table_gives_an_indirect_call_its_targets(program):
     users = program.run("/string[@value ~= '^(route field|body: |licence key)']/used-by::function")
     handlers = {row["address"] for row in users.rows}
-    if len(handlers) < 3 and program.facts.about["language"].startswith("MIPS"):
-        pytest.xfail("Ghidra 12.2 finds no references in MIPS functions that only a pointer leads to")
     if len(handlers) < 3:  # Ghidra 10.3 makes no function of PE code that only a pointer leads to
         assert "outside any function has 2 more references" in users.notes[0]
         return

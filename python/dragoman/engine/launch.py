@@ -50,6 +50,7 @@ def start(install: Install, jdk: Jdk, *, window: bool, brief: bool) -> Any:
 def _tuning(jdk: Jdk, window: bool, brief: bool, chosen: str) -> list[str]:
     arguments = ["-Xshare:auto", "-Xlog:disable", "-XX:+DisplayVMOutputToStderr"]  # the JVM's notes go to stdout
     arguments.append("-Xrs")  # leaves Ctrl+C and other signals to Python
+    arguments.append("-Xss8m")  # Java cuts the main thread's stack to this, while Python counts on all of it
     if jdk.version >= 23:
         arguments.append("--sun-misc-unsafe-memory-access=allow")
     if window:

@@ -8,8 +8,10 @@ import jpype
 from ghidra.app.decompiler import DecompileOptions
 from ghidra.program.model.pcode import JumpTable
 from ghidra.program.model.symbol import SourceType
+from ghidra.util.task import TaskMonitor
 from java.io import File
 from java.lang import NoSuchFieldException
+from java.util import ArrayList
 
 EMBEDDED = not hasattr(SourceType, "AI")
 
@@ -54,7 +56,7 @@ def disable_execute_annotation() -> None:
     if not EMBEDDED:
         return
     name = "ghidra.app.util.viewer.field.Annotation"
-    handlers = jpype.JClass("java.util.ArrayList")(jpype.JClass(name).getAnnotatedStringHandlers())
+    handlers = ArrayList(jpype.JClass(name).getAnnotatedStringHandlers())
     handlers.removeIf(lambda handler: "execute" in list(handler.getSupportedAnnotations()))
     private_field(name, "ANNOTATED_STRING_HANDLERS").set(None, handlers)
     by_name = {word: handler for handler in handlers for word in handler.getSupportedAnnotations()}
@@ -76,6 +78,10 @@ def initialize_extensions() -> None:
 
 def open_for_update() -> Any:
     return jpype.JClass("db.DBConstants").UPDATE if EMBEDDED else jpype.JClass("ghidra.framework.data.OpenMode").UPDATE
+
+
+def remove_type(manager: Any, data_type: Any) -> None:
+    manager.remove(data_type if EMBEDDED else ArrayList([data_type]), TaskMonitor.DUMMY)
 
 
 def jump_table(site: Any, targets: Any) -> Any:

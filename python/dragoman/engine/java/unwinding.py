@@ -6,6 +6,7 @@ Since 12.2 Ghidra only disassembles them, so that a stripped program loses `main
 from typing import Any
 
 from ghidra.app.cmd.function import CreateFunctionCmd
+from ghidra.app.plugin.core.analysis import AutoAnalysisManager
 from ghidra.program.model.address import AddressSet
 from ghidra.program.model.symbol import RefType, SourceType
 
@@ -14,10 +15,16 @@ def create_functions(program: Any, monitor: Any) -> None:
     table, references = program.getMemory().getBlock(".eh_frame"), program.getReferenceManager()
     if table is None:
         return
+    created = AddressSet()
     for source in list(references.getReferenceSourceIterator(AddressSet(table.getStart(), table.getEnd()), True)):
         for reference in references.getReferencesFrom(source):
             if not monitor.isCancelled() and _is_lost_function(program, start := reference.getToAddress()):
-                CreateFunctionCmd(start).applyTo(program, monitor)
+                command = CreateFunctionCmd(start)
+                if command.applyTo(program, monitor) and command.getFunction():
+                    created.add(command.getFunction().getBody())
+    # MIPS and others find their data from a register that is set on entry, so the code must be read again.
+    if str(program.getLanguage().getProcessor()) != "x86":
+        AutoAnalysisManager.getAnalysisManager(program).codeDefined(created)
 
 
 def _is_lost_function(program: Any, start: Any) -> bool:

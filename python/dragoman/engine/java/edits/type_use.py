@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from ghidra.program.model import data
 from ghidra.program.model.listing import Data
 from ghidra.util.task import TaskMonitor
-from java.util import ArrayList
 
 from dragoman.engine.ctext import short_name
 from dragoman.engine.java import compat, marks
@@ -76,7 +75,7 @@ def remove(bench: Bench, paths: Iterable[str]) -> None:
     for path in paths:
         if (data_type := manager.getDataType(path)) is not None:  # a typedef goes with what it names
             category = manager.getCategory(data_type.getCategoryPath())
-            manager.remove(data_type if compat.EMBEDDED else ArrayList([data_type]), TaskMonitor.DUMMY)
+            compat.remove_type(manager, data_type)
             while not (category.isRoot() or len(category.getDataTypes()) or len(category.getCategories())):
                 name, category = category.getName(), category.getParent()
                 category.removeEmptyCategory(name, TaskMonitor.DUMMY)
