@@ -21,8 +21,21 @@ def analyse(project, binary: Path, addresses: list[str]) -> dict[str, float]:
         loaded.save(pyghidra.task_monitor())
     with pyghidra.program_context(project, f"/{binary.name}") as program:
         pyghidra.analyze(program)
+        bare = time.time()
+        add_uncalled_functions(program)
+        added = time.time() - bare
         program.save("Analysed", pyghidra.task_monitor())
-        return {"analysed_at": time.time()} | decompile(program, addresses)
+        return {"analysed_at": time.time(), "adding_functions": added} | decompile(program, addresses)
+
+
+def add_uncalled_functions(program) -> None:
+    """Ghidra 12.2 leaves them out, and the floor must have the same functions to work on."""
+    from dragoman.engine.java import unwinding
+    from ghidra.app.plugin.core.analysis import AutoAnalysisManager
+
+    with pyghidra.transaction(program):
+        unwinding.create_functions(program, pyghidra.task_monitor())
+        AutoAnalysisManager.getAnalysisManager(program).startAnalysis(pyghidra.task_monitor())
 
 
 def decompile(program, addresses: list[str]) -> dict[str, float]:

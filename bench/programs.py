@@ -1,5 +1,6 @@
 """Links the system's static libraries into stripped programs, each with a copy that keeps its symbols."""
 
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -59,6 +60,10 @@ def symbols(program: Path) -> dict[str, set[int]]:
         if kind in "tT":
             found[name.partition(".")[0]].add(int(address, 16))
     return dict(found)
+
+
+def called(program: Path) -> set[int]:
+    return {int(target, 16) for target in re.findall(r"\tcall +([0-9a-f]+) ", _output("objdump", "-d", program))}
 
 
 def _output(*command: str | Path) -> str:

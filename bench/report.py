@@ -59,6 +59,8 @@ def comparison(figures: dict[str, Figures], questions: int) -> None:
         times = [duration(side.get(key)) for side in (floor, peer, ours)]
         rows.append([work, *times, f"{_ratio(wanted, wanted <= 1)} ({name})", *verdict])
     table(["Work", "Floor", "pyghidra-mcp", "Dragoman", "Target", "Reached", "Met"], rows)
+    if "adding_functions" in floor:
+        print(f"Of the floor's analysis, {duration(floor['adding_functions'])} makes the uncalled functions.\n")
     others = {
         "hits": f"Right function in the top ten, of {questions} questions",
         "schemas": "Tool schemas, bytes",

@@ -33,9 +33,10 @@ class Trial:
 
     @property
     def functions(self) -> list[str]:
+        """Among those that are called, since on Ghidra 12.2 the peer lacks many of the others."""
         named = programs.symbols(self.binary)
-        whole = sorted(min(places) for name, places in named.items() if len(places) == 1 and name[0] != "_")
-        return [hex(address) for address in random.Random(4).sample(whole, FUNCTIONS)]
+        whole = {min(places) for name, places in named.items() if len(places) == 1 and name[0] != "_"}
+        return list(map(hex, random.Random(4).sample(sorted(whole & programs.called(self.binary)), FUNCTIONS)))
 
     def scratch(self, name: str) -> Path:
         (self.folder / name).mkdir(parents=True, exist_ok=True)
