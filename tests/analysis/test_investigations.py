@@ -48,6 +48,19 @@ def test_a_trace_outlasts_the_loss_of_some_analyses(open_program, home):
     assert program.tool("trace_data_flow") == whole
 
 
+def test_what_was_read_during_an_edit_is_not_kept_for_the_code_before_it(open_program):
+    from dragoman.analysis.flow.whole import Flow
+    from dragoman.edits import review
+
+    program = open_program("flaws.c")
+    at = program.using("copy_bad")
+    early = Flow(program.workspace, program.task)
+    ids = program.apply({"op": "patch", "target": at, "assembly": "RET", "pad": True})
+    patched = early.listing(int(at, 16))
+    review.revert(program.workspace, ids, program.task)
+    assert Flow(program.workspace, program.task).listing(int(at, 16)).pcode != patched.pcode
+
+
 def test_the_ranking_follows_a_rename_and_own_rules(open_program, home):
     program = open_program("flaws.c")
     copier = program.using("copy_bad")

@@ -116,10 +116,14 @@ class Workspace(ABC):
             update.apply(self.facts, engine.snapshot(spans), spans, options)
             self._revision = revision
 
-    def keep(self, engine: Engine, revision: int | None, write: Callable[[], None]) -> None:
+    def describes(self, engine: Engine, revision: int | None) -> bool:
+        """Whether the program is still at that revision, and the facts are too."""
+        return revision is not None and engine.revision() == revision == self._revision
+
+    def _keep(self, engine: Engine, revision: int | None, write: Callable[[], None]) -> None:
         """Store what was read from the program, unless it has changed since."""
-        with self._updating:
-            if revision is not None and engine.revision() == revision == self._revision:
+        with self._updating, self.facts.transaction():
+            if self.describes(engine, revision):
                 write()
 
     def code(self, function: int, task: Task) -> FunctionDetails:
@@ -133,7 +137,7 @@ class Workspace(ABC):
         with self.engine(task) as engine:
             revision = self._revision
             found = engine.function_details(function, task)
-            self.keep(engine, revision, lambda: details.store(self.facts, [found]))
+            self._keep(engine, revision, lambda: details.store(self.facts, [found]))
             return found
 
     def need_all_details(self, task: Task) -> list[str]:
@@ -203,7 +207,7 @@ class Workspace(ABC):
                     if engine.revision() != revision:
                         return  # the caller sees what is still pending
                     if batch := [found for future in futures if (found := future.result()) is not None]:
-                        self.keep(engine, revision, partial(write, self.facts, batch))
+                        self._keep(engine, revision, partial(write, self.facts, batch))
                     done += len(futures)
                     task.progress(activity, done, len(functions))
             finally:

@@ -261,12 +261,11 @@ class HeadlessWorkspace(Workspace):
             self.facts.set_meta("saved", stamp)
         held.stamp = stamp or ""
 
-    def keep(self, engine: Engine, revision: int | None, write: Callable[[], None]) -> None:
-        with self._updating, self.facts.transaction():
-            held = self._held
-            # A window may have published newer facts.
-            if held and held.engine is engine and self.facts.meta("saved") == held.stamp:
-                super().keep(engine, revision, write)
+    def describes(self, engine: Engine, revision: int | None) -> bool:
+        """A window may have published newer facts."""
+        held = self._held
+        is_published = held is not None and held.engine is engine and self.facts.meta("saved") == held.stamp
+        return is_published and super().describes(engine, revision)
 
     def _give_way(self, owner: OwnerLock, held: _Held) -> None:
         longest_idle = _IDLE_SECONDS if self.location.managed else _IDLE_SECONDS_IN_A_USERS_PROJECT

@@ -38,6 +38,7 @@ class Cache(Database):
     """One entry for each kind and address. The file can be deleted at any time."""
 
     durable = False
+    is_frozen = False  # it then takes no more entries
 
     def __init__(self, program: str) -> None:
         super().__init__(paths.private_folder(paths.home() / "facts") / f"flow-{digest(program).hex()[:16]}.sqlite")
@@ -62,5 +63,6 @@ class Cache(Database):
             return None
 
     def put(self, kind: str, address: int, key: bytes, value: Any) -> None:
-        row = kind, address, key, zlib.compress(pickle.dumps(value), 1)
-        self._use("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+        if not self.is_frozen:
+            row = kind, address, key, zlib.compress(pickle.dumps(value), 1)
+            self._use("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from dragoman.analysis import rules
 from dragoman.analysis.flow.analyses import Analyses
@@ -20,6 +20,9 @@ from dragoman.facts.targets import resolve
 from dragoman.task import Task
 from dragoman.text import one_line
 from dragoman.workspace.base import Workspace
+
+if TYPE_CHECKING:
+    from dragoman.engine.java.raw_pcode import RawPcode
 
 _MOST_UNDEFINED = 500
 
@@ -43,6 +46,7 @@ class Flow:
         about = self.facts.about
         self._cache = Cache(f"{about['sha256']} {about['language']} {about['image_base']}")
         self._engine_key = digest([about[key] for key in ("ghidra", "language", "compiler", "spaces")], Listing._fields)
+        self._structure = self.facts.meta("structure")
         self._keys = self.facts.cached("flow-keys", ("structure",), lambda: content_keys(self.facts))
         self._summary_key = digest(code_version(), self._engine_key, self._keys.data, rules.load("calls"))
         self._last_listing: tuple[int, Listing] | None = None
@@ -67,7 +71,8 @@ class Flow:
                 if (result := self._cache.get(kind, 0, key)) is None:
                     result = compute()
                     self._cache.put(kind, 0, key, result)
-            in_memory[kind] = key, result
+            if not self._cache.is_frozen:
+                in_memory[kind] = key, result
         return cast("T", result)
 
     @cached_property
@@ -83,12 +88,21 @@ class Flow:
         )
         machine = self._cache.get("machine", 0, key)
         if machine is None:
-            with self.workspace.engine(self._task) as engine:
-                from dragoman.engine.java.raw_pcode import RawPcode
-
-                machine = engine.part(RawPcode).machine()
+            with self._reading() as reader:
+                machine = reader.machine()
             self._cache.put("machine", 0, key, machine)
         return Program(self.facts, machine, self._undefined())
+
+    @contextmanager
+    def _reading(self) -> Iterator[RawPcode]:
+        """In the window the program may be ahead of the keys. Then nothing that follows from it may be kept."""
+        with self.workspace.engine(self._task) as engine:
+            from dragoman.engine.java.raw_pcode import RawPcode
+
+            revision = engine.revision()
+            yield engine.part(RawPcode)
+            if not self.workspace.describes(engine, revision) or self.facts.meta("structure") != self._structure:
+                self._cache.is_frozen = True
 
     def _undefined(self) -> dict[int, Undefined]:
         """Functions that Ghidra has missed, as it often does in optimised ARM code."""
@@ -99,10 +113,7 @@ class Flow:
         if found is None:
             found, entries = {}, {*facts.column("SELECT address FROM functions"), *(at & ~1 for at in pending)}
             stops = set(facts.column("SELECT address FROM functions WHERE no_return"))
-            with self.workspace.engine(self._task) as engine:
-                from dragoman.engine.java.raw_pcode import RawPcode
-
-                revision, reader = engine.revision(), engine.part(RawPcode)
+            with self._reading() as reader:
                 for pointer in pending:
                     own = reader.undefined(pointer, entries, stops) if len(found) < _MOST_UNDEFINED else None
                     if own:
@@ -110,7 +121,7 @@ class Flow:
                         called = {target for _, target in own.calls} - entries
                         pending += sorted(called)
                         entries |= called
-                self.workspace.keep(engine, revision, lambda: self._cache.put("undefined", 0, key, found))
+            self._cache.put("undefined", 0, key, found)
         return found
 
     def listing(self, function: int) -> Listing:
@@ -151,13 +162,9 @@ class Flow:
         key = digest(self._engine_key, self._keys.code[function])
         listing: Listing | None = self._cache.get("listing", function, key)
         if listing is None:
-            with self.workspace.engine(self._task) as engine:
-                from dragoman.engine.java.raw_pcode import RawPcode
-
-                revision = engine.revision()
-                listing = engine.part(RawPcode).listing(function)
-                # In the window the program may be ahead of the facts that the key comes from.
-                self.workspace.keep(engine, revision, lambda: self._cache.put("listing", function, key, listing))
+            with self._reading() as reader:
+                listing = reader.listing(function)
+            self._cache.put("listing", function, key, listing)
         self._last_listing = function, listing
         return listing
 
