@@ -18,7 +18,7 @@ SPEED = (
     Row("all_code", "From then until all pseudo-C is searchable", "floor", 1 / 1.3),
     Row("decompile", "Decompile a function, first time", "peer", 2),
     Row("decompile_again", "The same function again", "peer", 5),
-    Row("references", "References to a function", "0.0031", 1),
+    Row("references", "References to a function", "peer", 10 / 3.1),  # ReVa took 3.1 ms where that peer took 10
     Row("strings", "Search strings", "peer", 2),
     Row("names", "Search names", "peer", 10),
     Row("literal", "Literal in all pseudo-C", "peer", 2),
