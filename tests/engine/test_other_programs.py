@@ -99,7 +99,8 @@ def test_a_model_is_spared_return_addresses_and_sees_the_used_tail_of_a_string(o
     at, chat = program.using("scratch"), Call(program.workspace, program.task, "assistant", chat=1)
     result = registry.find("get_function")(chat, {"target": at})
     dropped = set(program.code(at).splitlines()) - set(result["code"].splitlines())
-    assert dropped and all(re.search(r" = 0x\w+;$", line) for line in dropped)
+    assert dropped and all(re.search(r" = (-?0x\w+|'.+'|\w+Stack_\w+ \+ \w+);$", line) for line in dropped)
+    assert not re.search(r"\[7\] = | = 0x\w{6,};", result["code"])
     assert result["code"].count("puts(") == 3
     assert [row["value"] for row in result["strings"]] == ["using scratch space", "space"]
 

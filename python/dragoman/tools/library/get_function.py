@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from dragoman.analysis.pushes import without_pushes
 from dragoman.engine.records import FunctionDetails
 from dragoman.facts.dispatch import inferred_calls
 from dragoman.facts.file import Facts, Function
@@ -17,7 +18,6 @@ from dragoman.tools.registry import Effect, Result, tool
 
 _MOST_NEIGHBOURS = 40
 _MOST_SITES = 6
-_PUSH = re.compile(r"^ +(?:\w+Stack_\w+(?:\[\d+\])?|\*\(undefined[48] \*\)\(.*\)) = (0x[0-9a-f]+);\n", re.M)
 _VIEWS = dict.fromkeys(("pseudo-c", "pseudo_c", "pseudocode", "decompiled", "decompile", "code"), "c")
 _VIEWS |= dict.fromkeys(("asm", "assembly", "listing", "disasm"), "disassembly")
 
@@ -95,10 +95,9 @@ def _formatted(facts: Facts, row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_return_addresses(facts: Facts, details: FunctionDetails) -> str:
-    """After an `alloca` the decompiler shows each call's own push, which can be a quarter of the text."""
     calls = set(facts.column("SELECT site FROM call_sites WHERE caller = ?", (details.function,)))
     returns = {facts.addresses.offset(at + length) for at, length, _ in details.instructions if at in calls}
-    return _PUSH.sub(lambda push: "" if int(push[1], 16) in returns else push[0], details.code)
+    return without_pushes(details.code, returns)
 
 
 def _disassembly(facts: Facts, function: Function, details: FunctionDetails) -> str:
