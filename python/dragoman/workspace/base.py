@@ -47,10 +47,10 @@ def is_partial(notes: Iterable[str]) -> bool:
 
 
 def decompiler_count(*, in_background: bool = False) -> int:
-    """In the background one core stays free. Otherwise there is one to spare, as one often waits for the GIL."""
+    """In the background one core stays free. More than one to a core cost a fifth more processor time."""
     from dragoman.settings import load_settings
 
-    wanted = (os.process_cpu_count() or 1) + (-1 if in_background else 1)
+    wanted = (os.process_cpu_count() or 1) - in_background
     return load_settings().index_cores or max(1, min(wanted, _MOST_WORKERS))
 
 
